@@ -1,0 +1,134 @@
+//! The largest excess of a cross-entropy over its entropy, among all pairs of members.
+
+use super::members::{Product, against, block, copy_instance, highest, table};
+use super::{BLOCK, MANY_MEMBERS, in_blocks};
+use crate::runtime::{Outcome, Watch, filled};
+use crate::simd::*;
+use crate::tile::{Rows, Tile};
+
+pub struct CrossEntropy<V> {
+    /// A row of lowest logs, then a block of truths. Only for many members, like `bounds`.
+    picked: Option<Rows<V>>,
+    bounds: Vec<V>,
+}
+
+impl<V: Vector> CrossEntropy<V> {
+    pub fn new() -> Self {
+        Self { picked: None, bounds: Vec::new() }
+    }
+
+    /// max over i, j of −θ_i · ln θ_j − `entropies[i]`, with `ZERO_LOG` taken as a number.
+    #[simd]
+    pub fn largest_excess(&mut self, tile: &Tile<V>, entropies: &[V], watch: &Watch) -> Outcome<V> {
+        let shape = &tile.shape;
+        if shape.members >= MANY_MEMBERS {
+            return self.search(tile, entropies, watch);
+        }
+        let mut largest = shape.all(0.0);
+        in_blocks!(shape.members, |first, R| {
+            let truths = block(&tile.probabilities, first, shape.members - 1, shape.depth);
+            largest = largest.max(excess::<V, R>(tile, truths, &entropies[first..], watch)?);
+        });
+        Ok(largest)
+    }
+
+    /// No member charges a truth more than each class's lowest log does. Only the truths for which
+    /// that bound beats the best so far are tried, starting with the most promising.
+    #[simd]
+    fn search(&mut self, tile: &Tile<V>, entropies: &[V], watch: &Watch) -> Outcome<V> {
+        let (shape, members) = (&tile.shape, tile.shape.members);
+        if self.picked.is_none() {
+            self.bounds = filled(shape.all(0.0), members, watch)?;
+        }
+        let picked = Rows::kept(&mut self.picked, shape.simd, (1 + BLOCK, shape.depth), watch)?;
+        let bounds = &mut self.bounds[..];
+
+        let lowest = picked.row_mut(0);
+        lowest.fill(shape.all(0.0));
+        for member in 0..members {
+            for (lowest, &log) in lowest.iter_mut().zip(tile.logs.row(member)) {
+                *lowest = lowest.min(log - tile.log_offsets[member]);
+            }
+            watch.tick(shape.depth)?;
+        }
+        against(shape, Product, &tile.probabilities, lowest, bounds, watch)?;
+        for (bound, &entropy) in bounds.iter_mut().zip(entropies) {
+            *bound = -*bound - entropy;
+        }
+
+        let mut next = [[0; MAX_LANES]; BLOCK];
+        for slot in 0..BLOCK {
+            next[slot] = highest(bounds, slot * members / BLOCK..(slot + 1) * members / BLOCK);
+        }
+        let mut counts = [BLOCK; MAX_LANES];
+        let mut cursors = [0; MAX_LANES];
+        let mut their_entropies = [shape.all(0.0); BLOCK];
+        let mut largest = shape.all(0.0);
+        loop {
+            // An instance with fewer left keeps earlier truths in its other slots.
+            for lane in 0..shape.instances() {
+                for slot in 0..counts[lane] {
+                    let member = next[slot][lane];
+                    copy_instance(
+                        shape,
+                        lane,
+                        tile.probabilities.row(member),
+                        picked.row_mut(1 + slot),
+                    );
+                    copy_instance(
+                        shape,
+                        lane,
+                        &entropies[member..=member],
+                        &mut their_entropies[slot..=slot],
+                    );
+                    bounds[member][lane] = V::narrow(0.0);
+                }
+            }
+            let truths = block(picked, 1, BLOCK, shape.depth);
+            largest = largest.max(excess::<V, BLOCK>(tile, truths, &their_entropies, watch)?);
+
+            counts = [0; MAX_LANES];
+            for lane in 0..shape.instances() {
+                while counts[lane] < BLOCK && cursors[lane] < members {
+                    next[counts[lane]][lane] = cursors[lane];
+                    counts[lane] += usize::from(bounds[cursors[lane]][lane] > largest[lane]);
+                    cursors[lane] += 1;
+                }
+            }
+            if counts == [0; MAX_LANES] {
+                return Ok(largest);
+            }
+        }
+    }
+}
+
+/// The largest excess of `R` truths against every member's prediction.
+#[simd]
+fn excess<V: Vector, const R: usize>(
+    tile: &Tile<V>,
+    truths: [&[V]; R],
+    entropies: &[V],
+    watch: &Watch,
+) -> Outcome<V> {
+    let shape = tile.shape;
+    let (mut truths, last) = (truths, shape.members - 1);
+    for truth in &mut truths {
+        *truth = &truth[..shape.depth];
+    }
+    let mut highest = [shape.all(0.0); R];
+    for pair in 0..shape.members.div_ceil(2) {
+        let first = 2 * pair;
+        let sums =
+            table::<V, Product, R, 2>(&shape, truths, block(&tile.logs, first, last, shape.depth));
+        let offsets = [tile.log_offsets[first], tile.log_offsets[last.min(first + 1)]];
+        for r in 0..R {
+            highest[r] = highest[r].max((offsets[0] - sums[r][0]).max(offsets[1] - sums[r][1]));
+        }
+        watch.tick(R * shape.depth)?;
+    }
+    let mut largest = shape.all(0.0);
+    for r in 0..R {
+        largest = largest.max(highest[r] - entropies[r]);
+    }
+    Ok(largest)
+}

@@ -1,0 +1,167 @@
+//! The largest squared distance between two members, taken from their differences: a Gram matrix
+//! would lose the tiny distances of confident predictions.
+
+use super::members::{
+    SquaredDifference, Term, against, block, copy_instance, highest, largest, pick, table,
+};
+use super::{MANY_MEMBERS, in_blocks};
+use crate::runtime::{Outcome, Watch, filled};
+use crate::simd::*;
+use crate::tile::{Rows, Shape};
+
+/// Scratch that only many members need.
+pub struct Diameter<V> {
+    outermost: Option<Rows<V>>,
+    per_member: Vec<V>,
+}
+
+impl<V: Vector> Diameter<V> {
+    pub fn new() -> Self {
+        Self { outermost: None, per_member: Vec::new() }
+    }
+
+    /// max over i, j of ‖x_i − x_j‖², times the larger of their `weights` if there are any.
+    #[inline(always)]
+    pub fn of(
+        &mut self,
+        shape: &Shape<V>,
+        points: &Rows<V>,
+        weights: Option<&[V]>,
+        watch: &Watch,
+    ) -> Outcome<V> {
+        if shape.members >= MANY_MEMBERS {
+            self.search(shape, points, weights, watch)
+        } else {
+            all_pairs(shape, points, shape.members, weights, watch)
+        }
+    }
+
+    /// Two points lie no further apart than the sum of their distances from the centre. So once
+    /// the outermost point has set a mark, only those far enough out to beat it are paired.
+    #[simd]
+    fn search(
+        &mut self,
+        shape: &Shape<V>,
+        points: &Rows<V>,
+        weights: Option<&[V]>,
+        watch: &Watch,
+    ) -> Outcome<V> {
+        let members = shape.members;
+        if self.outermost.is_none() {
+            self.per_member = filled(shape.all(0.0), 2 * members, watch)?;
+        }
+        let kept = Rows::kept(&mut self.outermost, shape.simd, (members, shape.depth), watch)?;
+        let (radii, scratch) = self.per_member.split_at_mut(members);
+
+        let row = kept.row_mut(0);
+        row.fill(shape.all(0.0));
+        let share = shape.all(1.0 / members as f64);
+        for member in 0..members {
+            for (centre, &point) in row.iter_mut().zip(points.row(member)) {
+                *centre = point.mul_add(share, *centre);
+            }
+            watch.tick(shape.depth)?;
+        }
+        against(shape, SquaredDifference, points, row, radii, watch)?;
+        let outermost = highest(radii, 0..members);
+        pick(shape, points, &outermost, row);
+        against(shape, SquaredDifference, points, row, scratch, watch)?;
+
+        // Distances that count in full against the heaviest weight cannot hide a better pair.
+        let mut mark = largest(scratch);
+        let mut needed = mark;
+        if let Some(weights) = weights {
+            for (distance, &weight) in scratch.iter_mut().zip(weights) {
+                *distance *= weight;
+            }
+            mark = largest(scratch);
+            needed = mark / largest(weights);
+        }
+        // The margin keeps every pair that rounding could put ahead.
+        let least = (needed.sqrt() * shape.all(1.0 - 64.0 * V::EPSILON) - largest(radii).sqrt())
+            .max(shape.all(0.0));
+        let least = least * least;
+
+        let mut counts = [0; MAX_LANES];
+        let mut keep = |lane: usize, slot: usize, member: usize| {
+            copy_instance(shape, lane, points.row(member), kept.row_mut(slot));
+            if let Some(weights) = weights {
+                copy_instance(shape, lane, &weights[member..=member], &mut scratch[slot..=slot]);
+            }
+        };
+        for member in 0..members {
+            let far = radii[member].simd_ge(least) & mark.simd_gt(shape.all(0.0));
+            for lane in lanes_of(far.to_bitmask() & ((1 << shape.instances()) - 1)) {
+                keep(lane, counts[lane], member);
+                counts[lane] += 1;
+            }
+            watch.tick(shape.depth)?;
+        }
+        let count = counts.into_iter().fold(1, usize::max);
+        for lane in 0..shape.instances() {
+            for slot in counts[lane]..count {
+                keep(lane, slot, outermost[lane]);
+            }
+        }
+        Ok(mark.max(all_pairs(shape, kept, count, weights.map(|_| &*scratch), watch)?))
+    }
+}
+
+#[simd]
+fn all_pairs<V: Vector>(
+    shape: &Shape<V>,
+    points: &Rows<V>,
+    count: usize,
+    weights: Option<&[V]>,
+    watch: &Watch,
+) -> Outcome<V> {
+    let shape = *shape;
+    let (depth, last) = (shape.depth, count - 1);
+    let mut largest = shape.all(0.0);
+    in_blocks!(count, |first, R| {
+        let rows = block::<V, R>(points, first, last, depth);
+        let within = shape.sums::<10>(
+            depth,
+            R * (R - 1) / 2,
+            #[inline(always)]
+            |sums, d| {
+                for i in 1..R {
+                    for j in 0..i {
+                        let pair = i * (i - 1) / 2 + j;
+                        sums[pair] = SquaredDifference::add(rows[i][d], rows[j][d], sums[pair]);
+                    }
+                }
+            },
+        );
+        for i in 1..R {
+            for j in 0..i {
+                let distance = shape.fold_sum(within[i * (i - 1) / 2 + j]);
+                largest = largest.max(weighted(distance, weights, first + i, first + j));
+            }
+        }
+        for pair in 0..(count - first - R).div_ceil(2) {
+            let other = first + R + 2 * pair;
+            let distances = table::<V, SquaredDifference, R, 2>(
+                &shape,
+                rows,
+                block(points, other, last, depth),
+            );
+            for i in 0..R {
+                let a = weighted(distances[i][0], weights, first + i, other);
+                let b = weighted(distances[i][1], weights, first + i, last.min(other + 1));
+                largest = largest.max(a.max(b));
+            }
+            watch.tick(R * depth)?;
+        }
+        watch.tick(R * depth)?;
+    });
+    Ok(largest)
+}
+
+#[inline(always)]
+fn weighted<V: Vector>(distance: V, weights: Option<&[V]>, i: usize, j: usize) -> V {
+    match weights {
+        Some(weights) => distance * weights[i].max(weights[j]),
+        None => distance,
+    }
+}

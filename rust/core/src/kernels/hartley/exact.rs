@@ -1,0 +1,78 @@
+//! The sum over every subset.
+//!
+//! A subset's complement has the opposite differences, so the subsets without the last class serve
+//! for all: the largest difference for the subset, the smallest for its complement. A subset is a
+//! low part, whose sums are tabled, and a high part.
+
+use super::Hartley;
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+
+/// Low parts taken at once.
+const GROUP: usize = 4;
+
+/// As many low classes as keep their table in the nearest cache.
+fn low_classes(members: usize, classes: usize) -> usize {
+    ((512 / members).clamp(GROUP, 64).ilog2() as usize).min(classes - 1)
+}
+
+/// A row per member: its sum over each low part, then over the current high part.
+pub fn scratch_shape(members: usize, classes: usize) -> (usize, usize) {
+    (members, (1 << low_classes(members, classes)).max(GROUP) + 1)
+}
+
+#[simd]
+pub fn sum<V: Vector>(
+    simd: V::Simd,
+    hartley: &mut Hartley<V>,
+    watch: &Watch,
+) -> Outcome<[f64; MAX_LANES]> {
+    let Hartley { centred, weights, scratch: table, .. } = hartley;
+    let (members, classes, width) = (centred.count(), centred.depth(), table.depth());
+    let low = low_classes(members, classes);
+    let zero = V::all(simd, 0.0);
+    for member in 0..members {
+        let (row, sums) = (centred.row(member), table.row_mut(member));
+        for part in 1..1usize << low {
+            sums[part] = sums[part & (part - 1)] + row[part.trailing_zeros() as usize];
+        }
+    }
+
+    let mut totals = [0.0; MAX_LANES];
+    for high in 0..1u64 << (classes - 1 - low) {
+        for member in 0..members {
+            let (row, mut sum) = (&centred.row(member)[low..], zero);
+            for class in lanes_of(high) {
+                sum += row[class];
+            }
+            table.row_mut(member)[width - 1] = sum;
+        }
+        let mut total = zero;
+        for group in 0..(width - 1) / GROUP {
+            // The differences sum to 0 over the members, so 0 lies between their extremes.
+            let (mut most, mut least) = ([zero; GROUP], [zero; GROUP]);
+            for sums in table.vectors().chunks_exact(width) {
+                let (parts, high_sum) = (&sums[group * GROUP..][..GROUP], sums[width - 1]);
+                for n in 0..GROUP {
+                    let difference = parts[n] + high_sum;
+                    (most[n], least[n]) = (most[n].max(difference), least[n].min(difference));
+                }
+            }
+            let (mut gains, mut losses) = (zero, zero);
+            for n in 0..GROUP {
+                // Two classes have only two low parts.
+                if n < 1 << low {
+                    let size = (high.count_ones() + (group * GROUP + n).count_ones()) as usize;
+                    gains = most[n].mul_add(V::splat(simd, weights[size]), gains);
+                    losses = least[n].mul_add(V::splat(simd, weights[classes - size]), losses);
+                }
+            }
+            total += gains - losses;
+        }
+        for lane in 0..V::LEN {
+            totals[lane] += total.lane(lane);
+        }
+        watch.tick(members * (width + classes))?;
+    }
+    Ok(totals)
+}

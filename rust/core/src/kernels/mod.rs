@@ -1,0 +1,41 @@
+//! Vector loops over a tile. None knows which loss it serves.
+
+pub mod cross_entropy;
+pub mod diameter;
+pub mod hartley;
+pub mod members;
+
+/// Members that a kernel takes at once: against two others that is ten sums, which with their
+/// operands fill the sixteen registers of AVX2.
+pub const BLOCK: usize = 5;
+
+/// From this many members on, bounds that skip pairs repay their cost.
+pub const MANY_MEMBERS: usize = 40;
+
+/// Runs `$body` for blocks of at most [`BLOCK`] that cover `0..$count`, with `$first` as each
+/// block's start and its size as the constant `$size`. The sizes are as even as they can be.
+macro_rules! in_blocks {
+    ($count:expr, |$first:ident, $size:ident| $body:expr) => {{
+        let count: usize = $count;
+        let mut $first = 0;
+        while $first < count {
+            let size = match count - $first {
+                6 => 3,
+                7 | 8 => 4,
+                left => left.min($crate::kernels::BLOCK),
+            };
+            $crate::kernels::in_blocks!(@sized size, $size, $body, 1 2 3 4 5);
+            $first += size;
+        }
+    }};
+    (@sized $value:ident, $size:ident, $body:expr, $($n:literal)*) => {
+        match $value {
+            $($n => {
+                const $size: usize = $n;
+                $body
+            })*
+            _ => unreachable!(),
+        }
+    };
+}
+pub(crate) use in_blocks;

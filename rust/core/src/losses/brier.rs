@@ -1,0 +1,100 @@
+//! The Brier loss: H = 1 − ‖θ‖² and D = ‖θ − q‖².
+
+use super::{Farthest, Loss, farthest_pair};
+use crate::kernels::diameter::Diameter;
+use crate::kernels::members::{Product, against, highest, own_products, pick, smallest};
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+use crate::solvers::{Optimum, Solvers};
+use crate::tile::{Instance, Shape, Tile};
+
+pub struct Brier<V> {
+    diameter: Diameter<V>,
+    scratch: Vec<V>,
+}
+
+impl<V: Vector> Brier<V> {
+    pub fn new(_: &Shape<V>) -> Self {
+        Self { diameter: Diameter::new(), scratch: Vec::new() }
+    }
+}
+
+impl<V: Vector> Loss<V> for Brier<V> {
+    #[simd]
+    fn entropies(&mut self, tile: &Tile<V>, out: &mut [V], watch: &Watch) -> Outcome {
+        own_products(&tile.shape, &tile.probabilities, &tile.probabilities, out, watch)?;
+        for entropy in out {
+            *entropy = tile.shape.all(1.0) - *entropy;
+        }
+        Ok(())
+    }
+
+    fn epistemic_needs_entropies(&self) -> bool {
+        false
+    }
+
+    fn epistemic(&mut self, tile: &Tile<V>, _: &[V], _: bool, watch: &Watch) -> Outcome<(V, u64)> {
+        Ok((self.diameter.of(&tile.shape, &tile.probabilities, None, watch)?, 0))
+    }
+
+    fn peaks_between_members(
+        &mut self,
+        tile: &Tile<V>,
+        entropies: &[V],
+        watch: &Watch,
+    ) -> Outcome<u64> {
+        shorter_between_members(tile, entropies, &mut self.scratch, watch)
+    }
+
+    fn farthest(
+        &mut self,
+        instance: &Instance<V::Simd>,
+        _: bool,
+        _: &mut Solvers<V::Simd>,
+        watch: &Watch,
+    ) -> Outcome<Farthest> {
+        let members = instance.matrix();
+        farthest_pair(instance, watch, |truth, prediction| {
+            members
+                .row(truth)
+                .iter()
+                .zip(members.row(prediction))
+                .map(|(a, b)| (a - b).powi(2))
+                .sum()
+        })
+    }
+
+    fn peak<'s>(
+        &mut self,
+        instance: &Instance<V::Simd>,
+        _: usize,
+        solvers: &'s mut Solvers<V::Simd>,
+        watch: &Watch,
+    ) -> Outcome<Optimum<'s>> {
+        let point = solvers.least_norm.solve(instance, watch)?;
+        Ok(Optimum::new(1.0 - point.squared_norm, 2.0 * point.slack, point.weights))
+    }
+}
+
+/// The instances whose hull may hold a shorter point than the member q of highest entropy: those
+/// where some member has θ · q below ‖q‖², by more than rounding.
+#[simd]
+pub fn shorter_between_members<V: Vector>(
+    tile: &Tile<V>,
+    entropies: &[V],
+    scratch: &mut Vec<V>,
+    watch: &Watch,
+) -> Outcome<u64> {
+    let shape = &tile.shape;
+    scratch.resize(shape.depth + shape.members, shape.all(0.0));
+    let (shortest, products) = scratch.split_at_mut(shape.depth);
+    let best = highest(entropies, 0..shape.members);
+    pick(shape, &tile.probabilities, &best, shortest);
+    against(shape, Product, &tile.probabilities, shortest, products, watch)?;
+    let own = V::from_fn(
+        shape.simd,
+        #[inline(always)]
+        |lane| products[best[lane]][lane],
+    );
+    Ok(smallest(products).simd_lt(own * shape.all(1.0 - 2.0 * V::EPSILON)).to_bitmask())
+}

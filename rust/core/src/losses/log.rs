@@ -1,0 +1,113 @@
+//! The log loss: Shannon entropy and the Kullback–Leibler divergence.
+
+use super::{Farthest, Loss, farthest_pair};
+use crate::kernels::cross_entropy::CrossEntropy;
+use crate::kernels::members::{Product, against, highest, largest, own_products, pick, smallest};
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+use crate::solvers::{Optimum, Solvers};
+use crate::tile::{Instance, Shape, Tile};
+
+pub struct Log<V> {
+    pairs: CrossEntropy<V>,
+    /// A row, then a vector per member.
+    scratch: Vec<V>,
+}
+
+impl<V: Vector> Log<V> {
+    pub fn new(_: &Shape<V>) -> Self {
+        Self { pairs: CrossEntropy::new(), scratch: Vec::new() }
+    }
+}
+
+impl<V: Vector> Loss<V> for Log<V> {
+    #[simd]
+    fn entropies(&mut self, tile: &Tile<V>, out: &mut [V], watch: &Watch) -> Outcome {
+        own_products(&tile.shape, &tile.probabilities, &tile.logs, out, watch)?;
+        for (entropy, &offset) in out.iter_mut().zip(&tile.log_offsets) {
+            *entropy = offset - *entropy;
+        }
+        Ok(())
+    }
+
+    #[simd]
+    fn epistemic(
+        &mut self,
+        tile: &Tile<V>,
+        entropies: &[V],
+        _: bool,
+        watch: &Watch,
+    ) -> Outcome<(V, u64)> {
+        let mut value = self.pairs.largest_excess(tile, entropies, watch)?;
+        if tile.may_have_zeros {
+            value = supports_differ(tile, watch)?.select(tile.shape.all(f64::INFINITY), value);
+        }
+        Ok((value, 0))
+    }
+
+    /// The best member is optimal when it charges no other member more than its own entropy.
+    #[simd]
+    fn peaks_between_members(
+        &mut self,
+        tile: &Tile<V>,
+        entropies: &[V],
+        watch: &Watch,
+    ) -> Outcome<u64> {
+        let shape = &tile.shape;
+        self.scratch.resize(shape.depth + shape.members, shape.all(0.0));
+        let (logs, products) = self.scratch.split_at_mut(shape.depth);
+        let best = highest(entropies, 0..shape.members);
+        pick(shape, &tile.logs, &best, logs);
+        against(shape, Product, &tile.probabilities, logs, products, watch)?;
+        let offset = V::from_fn(
+            shape.simd,
+            #[inline(always)]
+            |lane| tile.log_offsets[best[lane]][lane],
+        );
+        Ok((offset - smallest(products)).simd_gt(largest(entropies)).to_bitmask())
+    }
+
+    fn farthest(
+        &mut self,
+        instance: &Instance<V::Simd>,
+        _: bool,
+        _: &mut Solvers<V::Simd>,
+        watch: &Watch,
+    ) -> Outcome<Farthest> {
+        let members = instance.matrix();
+        farthest_pair(instance, watch, |truth, prediction| {
+            let term = |class| match (instance.log(truth, class), instance.log(prediction, class)) {
+                (f64::NEG_INFINITY, _) => 0.0,
+                (_, f64::NEG_INFINITY) => f64::INFINITY,
+                (own, other) => members.at(truth, class) * (own - other),
+            };
+            (0..members.columns).map(term).sum()
+        })
+    }
+
+    fn peak<'s>(
+        &mut self,
+        instance: &Instance<V::Simd>,
+        start: usize,
+        solvers: &'s mut Solvers<V::Simd>,
+        watch: &Watch,
+    ) -> Outcome<Optimum<'s>> {
+        solvers.max_entropy.solve(instance, start, solvers.precision, watch)
+    }
+}
+
+/// Where one member rules out a class that another allows. The logs tell, since a probability
+/// that came from a logit may have underflowed.
+#[inline(always)]
+fn supports_differ<V: Vector>(tile: &Tile<V>, watch: &Watch) -> Outcome<V::Mask> {
+    let shape = &tile.shape;
+    let zero = shape.all(V::ZERO_LOG);
+    let mut differ = V::Mask::splat(shape.simd, false);
+    for member in 1..shape.members {
+        for (first, other) in tile.logs.row(0).iter().zip(tile.logs.row(member)) {
+            differ |= first.simd_eq(zero) ^ other.simd_eq(zero);
+        }
+        watch.tick(shape.depth)?;
+    }
+    Ok(shape.fold_any(differ))
+}

@@ -1,0 +1,156 @@
+//! The two working precisions behind one trait. Both are 256 bits wide at every level.
+
+use fearless_simd::{f32x4, f32x8, f64x2, f64x4, i32x8, prelude::*, u64x4};
+
+use crate::input::Kind;
+
+pub type Narrow<S> = f32x8<S>;
+pub type Wide<S> = f64x4<S>;
+
+pub const MAX_LANES: usize = 8;
+
+pub trait Vector: SimdFloat<Self::Simd> {
+    type Simd: Simd;
+
+    const KIND: Kind;
+    const EPSILON: f64;
+    const MIN_NORMAL: f64;
+    const MANTISSA_BITS: u32;
+    /// The most terms that a sum may add before it must compensate for rounding.
+    const SPAN: usize;
+    /// Stands for ln 0. It is finite, so 0 · ln 0 = 0 and no weighted mean of it overflows.
+    const ZERO_LOG: f64;
+    /// The lowest logarithm of a positive probability; just above `ZERO_LOG`.
+    const LOWEST_LOG: f64;
+
+    fn narrow(value: f64) -> Self::Element;
+    fn widen(value: Self::Element) -> f64;
+
+    /// A positive normal number as (e, m), where it equals m · 2^e and √½ ≤ m < √2.
+    fn split_exponent(self) -> (Self, Self);
+
+    /// Multiplies by 2^n, where the lowest bits of `rounded` hold n and the product is normal.
+    fn shift_exponent(self, rounded: Self) -> Self;
+
+    /// Four vectors, of which number i holds `row(lane)[i]` in each lane.
+    fn transpose(simd: Self::Simd, row: impl Fn(usize) -> [Self::Element; 4]) -> [Self; 4];
+
+    #[inline(always)]
+    fn all(simd: Self::Simd, value: f64) -> Self {
+        Self::splat(simd, Self::narrow(value))
+    }
+
+    /// `value` in every lane of a vector of this type.
+    #[inline(always)]
+    fn like(self, value: f64) -> Self {
+        Self::all(self.token(), value)
+    }
+
+    #[inline(always)]
+    fn lane(&self, lane: usize) -> f64 {
+        Self::widen(self[lane])
+    }
+
+    #[inline(always)]
+    fn total(self) -> f64 {
+        Self::widen(self.reduce_sum())
+    }
+}
+
+impl<S: Simd> Vector for Narrow<S> {
+    type Simd = S;
+
+    const KIND: Kind = Kind::F32;
+    const EPSILON: f64 = f32::EPSILON as f64;
+    const MIN_NORMAL: f64 = f32::MIN_POSITIVE as f64;
+    const MANTISSA_BITS: u32 = 23;
+    const SPAN: usize = 32;
+    const ZERO_LOG: f64 = f32::MIN as f64 * (1.0 - 4e-6);
+    const LOWEST_LOG: f64 = f32::MIN as f64 * (1.0 - 5e-6);
+
+    #[inline(always)]
+    fn narrow(value: f64) -> f32 {
+        value as f32
+    }
+
+    #[inline(always)]
+    fn widen(value: f32) -> f64 {
+        value.into()
+    }
+
+    #[inline(always)]
+    fn split_exponent(self) -> (Self, Self) {
+        let bits: i32x8<S> = self.bitcast();
+        let exponent = (bits - std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+        (exponent.to_float(), (bits - (exponent << 23)).bitcast())
+    }
+
+    #[inline(always)]
+    fn shift_exponent(self, rounded: Self) -> Self {
+        Self::from_bits(self.to_bits() + (rounded.to_bits() << 23))
+    }
+
+    #[inline(always)]
+    fn transpose(simd: S, row: impl Fn(usize) -> [f32; 4]) -> [Self; 4] {
+        #[inline(always)]
+        fn square<S: Simd>(simd: S, rows: [[f32; 4]; 4]) -> [f32x4<S>; 4] {
+            let (a, b) = f32x4::load_array(simd, rows[0]).interleave(rows[2]);
+            let (c, d) = f32x4::load_array(simd, rows[1]).interleave(rows[3]);
+            [a.zip_low(c), a.zip_high(c), b.zip_low(d), b.zip_high(d)]
+        }
+        let [a, b, c, d] = square(simd, [row(0), row(1), row(2), row(3)]);
+        let [e, f, g, h] = square(simd, [row(4), row(5), row(6), row(7)]);
+        [a.combine(e), b.combine(f), c.combine(g), d.combine(h)]
+    }
+}
+
+impl<S: Simd> Vector for Wide<S> {
+    type Simd = S;
+
+    const KIND: Kind = Kind::F64;
+    const EPSILON: f64 = f64::EPSILON;
+    const MIN_NORMAL: f64 = f64::MIN_POSITIVE;
+    const MANTISSA_BITS: u32 = 52;
+    const SPAN: usize = 4096;
+    const ZERO_LOG: f64 = f64::MIN * (1.0 - 1e-11);
+    const LOWEST_LOG: f64 = f64::MIN * (1.0 - 2e-11);
+
+    #[inline(always)]
+    fn narrow(value: f64) -> f64 {
+        value
+    }
+
+    #[inline(always)]
+    fn widen(value: f64) -> f64 {
+        value
+    }
+
+    #[inline(always)]
+    fn split_exponent(self) -> (Self, Self) {
+        // AVX2 cannot convert 64-bit integers, so the exponent is read as the low bits of 2^52.
+        const TWO_52: f64 = (1u64 << 52) as f64;
+        const ROOT_HALF: u64 = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+        let bits: u64x4<S> = self.to_bits() + (1f64.to_bits() - ROOT_HALF);
+        let exponent = Self::from_bits((bits >> 52) | TWO_52.to_bits()) - (TWO_52 + 1023.0);
+        (exponent, Self::from_bits((bits & ((1 << 52) - 1)) + ROOT_HALF))
+    }
+
+    #[inline(always)]
+    fn shift_exponent(self, rounded: Self) -> Self {
+        Self::from_bits(self.to_bits() + (rounded.to_bits() << 52))
+    }
+
+    #[inline(always)]
+    fn transpose(simd: S, row: impl Fn(usize) -> [f64; 4]) -> [Self; 4] {
+        #[inline(always)]
+        fn half<S: Simd>(simd: S, upper: [f64; 4], lower: [f64; 4]) -> [f64x2<S>; 4] {
+            let (left, right) = f64x4::load_array(simd, upper).split();
+            let (a, b) = left.interleave([lower[0], lower[1]]);
+            let (c, d) = right.interleave([lower[2], lower[3]]);
+            [a, b, c, d]
+        }
+        let [a, b, c, d] = half(simd, row(0), row(1));
+        let [e, f, g, h] = half(simd, row(2), row(3));
+        [a.combine(e), b.combine(f), c.combine(g), d.combine(h)]
+    }
+}

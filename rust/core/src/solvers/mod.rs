@@ -1,0 +1,124 @@
+//! Optima over the convex hull of one instance's members, in float64.
+//!
+//! Each solver stops on a gap between two bounds that it computes from the members themselves, so
+//! the gap holds whatever happened on the way. Not closing it is a result, not an error.
+
+mod choices;
+mod cholesky;
+mod distance;
+mod double;
+mod game;
+mod least_norm;
+mod max_entropy;
+mod quadratic;
+mod simplex;
+
+pub use choices::{Choices, TIE, first_best};
+pub use distance::Distance;
+pub use max_entropy::Precision;
+
+use crate::simd::Simd;
+
+/// A gap up to this, times max(1, |value|), counts as closed.
+const CLOSED: f64 = 5e-10;
+
+pub struct Optimum<'a> {
+    /// Attained by the mixture `weights`; the optimum lies within `gap` of it.
+    pub value: f64,
+    pub gap: f64,
+    pub weights: &'a [f64],
+    closed: bool,
+}
+
+impl<'a> Optimum<'a> {
+    pub fn new(value: f64, gap: f64, weights: &'a [f64]) -> Self {
+        let gap = if gap.is_nan() { f64::INFINITY } else { gap.max(0.0) };
+        Self { value, gap, weights, closed: gap <= CLOSED * value.abs().max(1.0) }
+    }
+
+    /// The gap if it deserves a warning, else 0.
+    pub fn open_gap(&self) -> f64 {
+        if self.closed { 0.0 } else { self.gap }
+    }
+}
+
+/// Bounds on a minimum.
+#[derive(Clone, Copy, Debug)]
+pub struct Bracket {
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Bracket {
+    const ANY: Self = Self { lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+
+    pub fn width(self) -> f64 {
+        self.upper - self.lower
+    }
+}
+
+/// One thread's solvers. They keep their scratch, so an instance costs no allocation.
+pub struct Solvers<S: Simd> {
+    pub precision: Precision,
+    pub max_entropy: max_entropy::MaxEntropy<S>,
+    pub least_norm: least_norm::LeastNorm<S>,
+    pub game: game::Game,
+    pub choices: Choices,
+}
+
+impl<S: Simd> Solvers<S> {
+    pub fn new(precision: Precision) -> Self {
+        Self {
+            precision,
+            max_entropy: max_entropy::MaxEntropy::new(),
+            least_norm: least_norm::LeastNorm::new(),
+            game: Default::default(),
+            choices: Default::default(),
+        }
+    }
+
+    /// Must be called before each new instance: losses share what was solved for the last.
+    pub fn next_instance(&mut self) {
+        self.least_norm.forget();
+    }
+}
+
+/// Makes `values` hold `length` copies of `value`.
+#[inline(always)]
+fn reset<T: Clone>(values: &mut Vec<T>, length: usize, value: T) {
+    values.clear();
+    values.resize(length, value);
+}
+
+/// The first position of the largest value.
+#[inline(always)]
+pub fn argmax(values: &[f64]) -> usize {
+    let (mut best, mut top) = (0, values[0]);
+    for (position, &value) in values.iter().enumerate() {
+        if value > top {
+            (best, top) = (position, value);
+        }
+    }
+    best
+}
+
+#[inline(always)]
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Scales weights to sum to 1, dropping negative ones. With none left, the first takes all.
+#[inline(always)]
+fn normalise(weights: &mut [f64]) {
+    weights.iter_mut().for_each(|weight| *weight = if *weight > 0.0 { *weight } else { 0.0 });
+    let total: f64 = weights.iter().sum();
+    if total > 0.0 && total.is_finite() {
+        weights.iter_mut().for_each(|weight| *weight /= total);
+    } else {
+        weights.fill(0.0);
+        weights[0] = 1.0;
+    }
+}
+
+#[cfg(test)]
+mod tests;
