@@ -5,9 +5,13 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_collected: ContextVar[list[str] | None] = ContextVar("credaluq.warnings", default=None)
 
 
 class CredalWarning(UserWarning):
@@ -39,8 +43,22 @@ def instance_name(index: tuple[int, ...]) -> str:
     return f"instance {index[0] if len(index) == 1 else index}"
 
 
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gather this thread's warnings and issue none. `warnings.catch_warnings` is process-wide."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `CredalWarning` that points at the first caller outside this package."""
+    if (messages := _collected.get()) is not None:
+        messages.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

@@ -47,8 +47,9 @@ class Findings:
 
     def warn(self) -> None:
         """Issue each message as a `CredalWarning`."""
-        for message in self.messages():
-            warn(message)
+        if self.invalid or self.infinite or self.unclosed:
+            for message in self.messages():
+                warn(message)
 
 
 def _instances(count: int) -> str:

@@ -1,0 +1,93 @@
+"""What a user can pass as a loss."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from credaluq import _core
+from credaluq._arrays import Floats, as_floats
+from credaluq._checks import one_of
+from credaluq._set import CredalSet
+
+LOSSES = tuple(_core.LOSSES)
+
+
+class CostMatrix:
+    """A loss from the cost `action_by_class[a, k]` of taking action a when the class is k.
+
+    A prediction takes its cheapest action, so the entropy is min_a (cθ)_a and the divergence is
+    the regret of the prediction's action. Actions need not be classes, and costs may be negative.
+    The argument is keyword-only because a transposed square matrix could not be detected.
+
+    >>> import credaluq as cq
+    >>> costs = CostMatrix(action_by_class=[[0, 10], [5, 0], [1, 1]])  # the last action abstains
+    >>> cq.predict(np.array([[[0.6, 0.4]], [[0.99, 0.01]]]), costs=costs)
+    array([2, 0])
+    """
+
+    def __init__(self, *, action_by_class: Any) -> None:
+        costs = np.array(as_floats(action_by_class, "action_by_class"), order="C")
+        if costs.ndim != 2 or costs.shape[0] < 1 or costs.shape[1] < 2:
+            raise ValueError(
+                f"action_by_class has shape {costs.shape}; it needs a row for each action and a "
+                "column for each of at least two classes."
+            )
+        if not np.isfinite(costs).all():
+            action, column = np.argwhere(~np.isfinite(costs))[0]
+            raise ValueError(
+                f"The cost of action {action} under class {column} is {costs[action, column]}. "
+                "Costs must be finite; use a large number to rule an action out."
+            )
+        costs.flags.writeable = False
+        self._costs = costs
+
+    @property
+    def action_by_class(self) -> Floats:
+        """The costs, as a read-only (actions, classes) array."""
+        return self._costs
+
+    def __repr__(self) -> str:
+        return f"CostMatrix(action_by_class={np.array2string(self._costs, separator=', ')})"
+
+
+LossFunction: TypeAlias = Callable[[Floats], Any]
+Loss: TypeAlias = str | CostMatrix | LossFunction
+# A name or an array of costs, which the core takes, or else a function.
+CheckedLoss: TypeAlias = str | Floats | LossFunction
+
+
+def checked_loss(loss: object, sets: CredalSet) -> CheckedLoss:
+    if isinstance(loss, str):
+        return one_of(loss, "loss", LOSSES)
+    if isinstance(loss, CostMatrix):
+        return checked_costs(loss, sets)
+    if not callable(loss):
+        raise TypeError(
+            f"A loss is one of {', '.join(map(repr, LOSSES))}, a function, or "
+            f"CostMatrix(action_by_class=costs); got {type(loss).__name__}."
+        )
+    if sets._options.convex:
+        raise ValueError(
+            "A loss function needs CredalSet(..., convex=False), since nothing says where its "
+            "optima lie in a hull. A CostMatrix is exact over the hull."
+        )
+    return loss
+
+
+def checked_costs(costs: object, sets: CredalSet) -> Floats:
+    if not isinstance(costs, CostMatrix):
+        raise TypeError(
+            f"costs must be a CostMatrix; got {type(costs).__name__}. Pass "
+            "CostMatrix(action_by_class=costs), with a row for each action."
+        )
+    actions, classes = costs.action_by_class.shape
+    if classes != sets.n_classes:
+        mend = "Transpose it" if actions == sets.n_classes else "Give it a column per class"
+        raise ValueError(
+            f"The cost matrix has {actions} actions and {classes} classes, but the predictions "
+            f"have {sets.n_classes} classes. {mend}."
+        )
+    return costs.action_by_class
