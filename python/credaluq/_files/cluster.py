@@ -1,0 +1,64 @@
+"""Running a folder's jobs on a Dask cluster whose workers see the same files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from credaluq._extras import needs_extra
+from credaluq._files.errors import FileProblem
+from credaluq._files.folder import MARKER, Job, Outcome
+from credaluq._files.rows import Watcher
+
+with needs_extra("dask"):
+    import distributed
+
+
+def run_on_cluster(
+    address: str, jobs: Sequence[Job], folder: str, threads: int | None, watcher: Watcher
+) -> Iterator[Outcome]:
+    """Each job's outcome, as it ends. The scheduler reruns the jobs of a worker that dies."""
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise FileProblem(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        if not client.nthreads():
+            watcher.note(f"The scheduler at {address} has no workers yet. Waiting for one.")
+        marker = os.path.abspath(os.path.join(folder, MARKER))
+        # Dask already runs a task on each core, so a task takes one thread unless told otherwise.
+        futures = client.map(
+            _run,
+            [_Parcel(job) for job in jobs],
+            marker=marker,
+            threads=threads or 1,
+            key="credaluq-score",
+            pure=False,
+        )
+        job_of = dict(zip(futures, jobs, strict=True))
+        for future in distributed.as_completed(futures, loop=client.loop):
+            job = job_of[future]
+            try:
+                yield future.result()
+            except distributed.KilledWorker:
+                yield Outcome(problem=f"{job.path}: several workers died while scoring it.")
+            except Exception as error:
+                yield Outcome(problem=f"{job.path}: the cluster failed to score it ({error!r}).")
+            watcher.advance(os.path.getsize(job.path))
+
+
+class _Parcel:
+    """A job with absolute paths, wrapped so that Dask does not take the dataclass apart."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = replace(job, path=os.path.abspath(job.path), result=os.path.abspath(job.result))
+
+
+def _run(parcel: _Parcel, marker: str, threads: int) -> Outcome:
+    if not os.path.exists(marker):
+        return Outcome(
+            problem=f"A worker cannot see {os.path.dirname(marker)}. Workers need the inputs and "
+            "the output folder at the same paths, on a shared file system."
+        )
+    return parcel.job.run(threads, Watcher())

@@ -1,0 +1,52 @@
+"""Everything that decides what a result file holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The flags of a run, by their names. Result files store these names, so they stay."""
+
+    measures: tuple[str, ...] = ()
+    base: float | None = None
+
+    logits: bool = False
+    convex: bool = True
+    smoothing: float = 0.0
+    tolerance: float = 0.01
+    on_invalid: str = "raise"
+
+    per_member: bool = False
+    member_axis: int | None = None
+    class_axis: int | None = None
+    key: str | None = None
+    id: str | None = None
+    member: str | None = None
+    class_columns: tuple[str, ...] | None = None
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+
+    def for_credal_set(self) -> dict[str, Any]:
+        """The keywords of `CredalSet` that say what the numbers mean."""
+        names = ("logits", "convex", "smoothing", "tolerance", "on_invalid")
+        return {name: getattr(self, name) for name in names}
+
+    def as_json(self) -> dict[str, Any]:
+        """Every option, in types that strict JSON has."""
+        return {field.name: _as_json(getattr(self, field.name)) for field in fields(self)}
+
+    def matches(self, stored: dict[str, Any]) -> bool:
+        """Whether `as_json` gave `stored`, in this release or in one that had fewer options."""
+        return Options().as_json() | stored == self.as_json()
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, tuple):
+        return list(value)
+    return "inf" if value == float("inf") else value

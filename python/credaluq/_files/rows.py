@@ -1,0 +1,102 @@
+"""What a reader of any format gives, and what the scorer takes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+# A few blocks are in flight at once. The cap on rows bounds the scores of narrow inputs.
+BLOCK_BYTES = 16 << 20
+BLOCK_ROWS = 1 << 17
+
+
+def rows_per_block(row_bytes: int, block_bytes: int) -> int:
+    """How many rows of this size to handle at once."""
+    return max(1, min(BLOCK_ROWS, block_bytes // max(row_bytes, 1)))
+
+
+class Watcher:
+    """Hears how a run goes. This one only keeps the notes; the console also shows them."""
+
+    def __init__(self) -> None:
+        self.notes: dict[str, None] = {}
+
+    def note(self, message: str) -> None:
+        """Something that was decided for the user, or deserves a look. Repeats are dropped."""
+        self.notes[message] = None
+
+    def advance(self, size: float) -> None:
+        """So many more bytes of the input files are dealt with."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive rows of one file."""
+
+    values: NDArray[Any]  # (rows, classes), or (rows, members, classes) from a whole ensemble
+    size: float  # how many of the file's bytes they stand for
+    ids: pa.Array | None = None
+    members: pa.Array | None = None
+    # Other columns that tell rows apart. They reveal files whose rows are in different orders.
+    landmarks: dict[str, pa.Array] = field(default_factory=dict)
+
+
+class Reader(ABC):
+    """One input file, whose header has been read and checked."""
+
+    path: str
+    dtype: np.dtype[Any]
+    n_classes: int
+    classes: tuple[str, ...] | None = None
+    n_members: int | None = None  # set where each row holds a whole ensemble
+    instance_shape: tuple[int, ...] | None = None  # known for arrays
+    # The file's own numbers for a block's three axes, where it has them.
+    axes: tuple[int | None, ...] | None = None
+    id_name: str | None = None
+    id_type: pa.DataType = pa.string()
+    has_member_column = False
+    landmarks: tuple[str, ...] = ()
+
+    @abstractmethod
+    def batches(self, block_bytes: int) -> Iterator[Rows]:
+        """The file from its first row to its last, about `block_bytes` at a time."""
+
+    def place(self, row: int) -> str:
+        """A row as an error message names it."""
+        return f"{self.path}, row {row}"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive instances, with their members matched."""
+
+    predictions: NDArray[Any]  # (instances, members, classes)
+    keys: dict[str, pa.Array]  # the output's first columns: the ids, or the source and the row
+    reader: Reader  # the file, or the first member's
+    place: Callable[[int, int], str]  # where an instance's member stands in the input
+    classes: tuple[str, ...] | None = None
+
+    @property
+    def ids(self) -> pa.Array | None:
+        """The instances' ids, where the input has them."""
+        return None if self.reader.id_name is None else self.keys[self.reader.id_name]
+
+
+def row_keys(name: str, reader: Reader, start: int, count: int) -> dict[str, pa.Array]:
+    """The columns that identify instances without ids."""
+    # A file's name need not be valid Unicode, but Arrow's text must be.
+    text = name.encode(errors="backslashreplace").decode()
+    source = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([text]))
+    rows = np.arange(start, start + count)
+    shape = reader.instance_shape or ()
+    if len(shape) < 2:
+        return {"source": source, "row": pa.array(rows)}
+    indices = np.unravel_index(rows, shape) if count else (rows,) * len(shape)
+    names = ["row", *(f"index_{axis}" for axis in range(1, len(shape)))]
+    return {"source": source} | {n: pa.array(i) for n, i in zip(names, indices, strict=True)}
