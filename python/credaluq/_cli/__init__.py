@@ -1,0 +1,1 @@
+"""The command line. Only `run` imports Arrow, so that `--help` answers at once."""

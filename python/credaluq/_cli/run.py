@@ -1,0 +1,150 @@
+"""What the commands do."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import click
+import numpy as np
+
+import credaluq as cq
+from credaluq._cli.console import session
+from credaluq._files import folder
+from credaluq._files.atomic import protect_inputs, replacing
+from credaluq._files.errors import FileProblem, blaming, counted, with_flags
+from credaluq._files.inputs import find_files
+from credaluq._files.options import Options
+from credaluq._files.scoring import Scorer
+from credaluq._files.shards import shards_of
+from credaluq._files.writers import format_for
+from credaluq._findings import Findings
+from credaluq._measures import measure_names
+
+_PROBLEMS_SHOWN = 10
+
+
+def score_to_file(
+    inputs: Sequence[str], output: str | None, threads: int | None, flags: dict[str, Any]
+) -> None:
+    """Write all scores to one file, or to standard output."""
+    with session() as console:
+        options = _checked_options(flags, cq.DEFAULT_MEASURES)
+        format_ = "csv" if output is None else format_for(output)
+        paths = find_files(inputs)
+        scorer = Scorer(options, threads, console)
+        # Rows on a terminal would tear the bar.
+        show = output is not None or not sys.stdout.isatty()
+        with _writing(output, paths) as file, console.progress(paths, show=show):
+            scorer.write(shards_of(paths, options), file, format_)
+        console.warn(scorer.findings)
+
+
+def score_to_folder(
+    inputs: Sequence[str],
+    output_dir: str,
+    format_: str,
+    scheduler: str | None,
+    threads: int | None,
+    flags: dict[str, Any],
+) -> None:
+    """Make the results that a folder lacks, here or on a cluster."""
+    with session() as console:
+        options = _checked_options(flags, cq.DEFAULT_MEASURES)
+        if scheduler is not None:
+            from credaluq._files.cluster import run_on_cluster
+        paths = find_files(inputs, skip=output_dir)
+        jobs = folder.plan(inputs, paths, output_dir, format_, options)
+        due = [job for job in jobs if not job.is_done()]
+        outcomes: Iterator[folder.Outcome] = (job.run(threads, console) for job in due)
+        if scheduler is not None and due:
+            outcomes = run_on_cluster(scheduler, due, output_dir, threads, console)
+
+        findings, problems = Findings(), []
+        with console.progress(job.path for job in due):
+            for outcome in outcomes:
+                findings += outcome.findings
+                problems += [outcome.problem] if outcome.problem else []
+                for note in outcome.notes:
+                    console.note(note)
+        console.warn(findings)
+        if problems:
+            shown = sorted(set(problems))[:_PROBLEMS_SHOWN]
+            summary = f"{len(problems):,} of {counted(len(jobs), 'shard')} failed"
+            raise FileProblem("\n".join([f"{summary}; a rerun keeps the others.", *shown]))
+        kept = len(jobs) - len(due)
+        click.echo(f"Scored {counted(len(due), 'shard')}; {kept:,} already up to date.", err=True)
+
+
+def report(
+    inputs: Sequence[str],
+    output: str | None,
+    labels_path: str | None,
+    labels_key: str | None,
+    ood: Sequence[str],
+    ood_key: str | None,
+    threads: int | None,
+    flags: dict[str, Any],
+) -> None:
+    """Write the HTML report."""
+    from credaluq._report.labels import read_labels
+    from credaluq._report.page import MEASURES, render
+    from credaluq._report.summary import summarise
+
+    with session() as console:
+        options = _checked_options(flags, MEASURES)
+        if output is not None and not output.lower().endswith((".html", ".htm")):
+            raise FileProblem(f"The output {output} must end in .html.")
+        paths, ood_paths = find_files(inputs), find_files(ood)
+        read = [*paths, *ood_paths, *([] if labels_path is None else [labels_path])]
+        with _writing(output, read) as file, console.progress([*paths, *ood_paths]):
+            labels = None
+            if labels_path is not None:
+                labels = read_labels(labels_path, labels_key, options, console)
+            main = summarise(paths, options, threads, console)
+            truth = None if labels is None else labels.classes_for(main, console)
+            other = None
+            if ood_paths:
+                ood_options = replace(options, key=ood_key or options.key)
+                other = summarise(ood_paths, ood_options, threads, console)
+            file.write(render(main, truth, other, options, list(console.notes)).encode())
+        console.warn(main.findings + (other.findings if other else Findings()))
+
+
+def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> Options:
+    """The flags as options, refused before any file is read if the library would refuse them."""
+    flags = dict(flags)
+    if flags.pop("no_id"):
+        if flags["id"] is not None:
+            raise click.UsageError("Pass --id or --no-id, not both.")
+        flags["id"] = ""
+    if flags["per_member"] and (flags["member_axis"], flags["member"]) != (None, None):
+        raise click.UsageError("--per-member goes with neither --member nor --member-axis.")
+    try:
+        flags["measures"] = tuple(
+            dict.fromkeys(measure_names(flags["measures"] or default_measures))
+        )
+        options = Options(**flags)
+        trial = cq.CredalSet(np.empty((0, 1, 2)), **options.for_credal_set())
+        cq.score(trial, options.measures, base=options.base)
+    except (ValueError, TypeError) as error:
+        raise click.UsageError(with_flags(str(error))) from error
+    return options
+
+
+@contextmanager
+def _writing(output: str | None, inputs: Sequence[str]) -> Iterator[BinaryIO]:
+    if output is None:
+        with blaming("Cannot write to standard output"):
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        return
+    protect_inputs([output], inputs)
+    with blaming(f"Cannot write {output}"):
+        os.makedirs(os.path.dirname(output) or ".", exist_ok=True)
+    with replacing(output) as file:
+        yield file

@@ -1,0 +1,1 @@
+"""The HTML report: summarise the predictions, match the labels, draw the page."""
