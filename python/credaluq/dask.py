@@ -1,0 +1,160 @@
+"""Scoring Dask arrays lazily, on one machine or a cluster."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import credaluq as cq
+from credaluq._errors import CredalWarning, InvalidPrediction, collected_warnings, warn
+from credaluq._extras import needs_extra
+from credaluq._measures import measure_names
+from credaluq._scoring import score_quietly
+
+with needs_extra("dask"):
+    import dask.array as da
+
+__all__ = ["score"]
+
+
+def score(
+    array: Any,
+    measures: str | Iterable[str] | None = None,
+    *,
+    base: float | None = None,
+    **options: Any,
+) -> dict[str, da.Array]:
+    """`cq.score` for a Dask array: lazy, and with the same bits.
+
+    Nothing is read until the results are computed. Compute them together, as in
+    `dask.compute(scores)`, and each block is read once for all measures. Each task takes one
+    thread, since Dask already runs a task on each core.
+
+    Args:
+        array: A Dask array, (instances, members, classes) unless the axes are given, or a list of
+            arrays with one for each member. Split member and class axes are joined.
+        measures: One name or several. The default is `cq.DEFAULT_MEASURES`.
+        base: The base of the logarithmic measures. The default gives nats.
+        **options: Those of `cq.CredalSet`. `where` may be a Dask array.
+
+    Returns:
+        A lazy float64 array for each measure, shaped like the instance axes. An invalid
+        prediction raises when it is computed, with its position in the whole array.
+
+    >>> probs = da.from_array(np.array([[[1.0, 0.0], [0.0, 1.0]], [[0.5, 0.5], [0.5, 0.5]]]), 1)
+    >>> score(probs, "epistemic_brier")["epistemic_brier"].compute()
+    array([2., 0.])
+    """
+    names = tuple(dict.fromkeys(measure_names(measures)))
+    where = options.pop("where", None)
+    is_list = isinstance(array, list | tuple)
+    parts = [_as_dask(part) for part in (array if is_list else [array])]
+
+    # Arrays of the same shapes that take no memory get the library's own checks and messages.
+    hollow = [np.broadcast_to(np.zeros((), part.dtype), part.shape) for part in parts]
+    described = cq.CredalSet(hollow if is_list else hollow[0], **options)
+    cq.score(np.empty((0, 1, 2)), names, base=base)
+
+    shape, axes = described.shape, described._axes or ()
+    parts = [part.transpose([axis for axis in axes if axis is not None]) for part in parts]
+    predictions = _whole_sets(da.stack(parts, axis=-2) if is_list else parts[0])
+    options |= {"member_axis": -2, "class_axis": -1}
+    chunks = predictions.chunks[:-2]
+    inputs = [predictions] if where is None else [predictions, _mask(where, shape, chunks)]
+    stacked = da.map_blocks(
+        _BlockScorer(names, base, options, axes),
+        *inputs,
+        chunks=(*chunks, (len(names),), (1,)),
+        meta=np.empty((0,) * predictions.ndim),
+        dtype=np.float64,
+        token="credaluq-score",
+    )
+    return {name: stacked[..., n, 0] for n, name in enumerate(names)}
+
+
+def _as_dask(part: Any) -> da.Array:
+    if isinstance(part, np.ndarray):
+        return da.from_array(part)
+    if not isinstance(part, da.Array):
+        raise TypeError(
+            f"Expected a Dask array or a list of them, got {type(part).__name__}. A Dask data "
+            "frame gives one by .to_dask_array(lengths=True); data in memory goes to cq.score."
+        )
+    if any(map(math.isnan, part.shape)):
+        raise ValueError(
+            f"The array has the shape {part.shape}, so its rows have no known positions. "
+            "Call .compute_chunk_sizes() on it first."
+        )
+    return part
+
+
+def _whole_sets(array: da.Array) -> da.Array:
+    """Chunks that each hold whole credal sets, split further if joining them made them too big."""
+    if array.numblocks[-2:] == (1, 1):
+        return array
+    n_instance_axes = array.ndim - 2
+    sets = {n_instance_axes: -1, n_instance_axes + 1: -1}
+    joined = array.rechunk(sets)
+    if not array.size:
+        return joined
+    bounded = array.rechunk(dict.fromkeys(range(n_instance_axes), "auto") | sets)
+    return min(joined, bounded, key=lambda choice: math.prod(choice.chunksize))
+
+
+def _mask(where: Any, shape: tuple[int, ...], chunks: tuple[tuple[int, ...], ...]) -> da.Array:
+    mask = _as_dask(where if isinstance(where, da.Array) else np.asarray(where))
+    if mask.dtype.kind not in "biu":
+        raise TypeError(f"where must be a boolean mask, got {mask.dtype}. Try where=mask != 0.")
+    if mask.shape != shape:
+        raise ValueError(f"where has the shape {mask.shape}, but the instances have {shape}.")
+    return mask.rechunk(chunks)[..., None, None]
+
+
+class _BlockScorer:
+    """Scores (…, members, classes) into (…, measures, 1), so that one task gives every measure."""
+
+    def __init__(
+        self,
+        names: tuple[str, ...],
+        base: float | None,
+        options: dict[str, Any],
+        axes: tuple[int | None, ...],
+    ) -> None:
+        self.names, self.base, self.options, self.axes = names, base, options, axes
+
+    def __call__(
+        self, block: NDArray[Any], mask: NDArray[np.bool_] | None = None, block_info: Any = None
+    ) -> NDArray[np.float64]:
+        starts = [start for start, _ in block_info[0]["array-location"][:-2]]
+        where = None if mask is None else mask[..., 0, 0]
+        with collected_warnings() as doubts:
+            sets = cq.CredalSet(block, where=where, **self.options)
+        sets._axes = self.axes  # so that an error's advice counts the whole array's axes
+        try:
+            with cq.threads(1):
+                scores, findings = score_quietly(sets, self.names, base=self.base)
+        except InvalidPrediction as error:
+            index = tuple(start + i for start, i in zip(starts, error.index, strict=True))
+            raise InvalidPrediction(index, error.member, error.problem) from None
+        for message in findings.messages() + ([] if any(starts) else doubts):
+            _warn_user(message)
+        # Each measure stays contiguous, so that taking one out is a plain view.
+        return np.moveaxis(np.stack([scores[name] for name in self.names]), 0, -1)[..., None]
+
+
+def _warn_user(message: str) -> None:
+    """Warn where the user is: a worker's own warnings go only to its log."""
+    distributed = sys.modules.get("distributed")
+    try:
+        worker = distributed and distributed.get_worker()
+    except ValueError:
+        worker = None
+    if distributed and worker:
+        distributed.warn(message, CredalWarning)
+    else:
+        warn(message)
