@@ -6,25 +6,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from credaluq._arrays import as_array
 from numpy.typing import NDArray
 
+from credaluq._arrays import as_array, column_names
 from credaluq._errors import instance_name
 
 _EXACT_INTEGERS = 2**53
 
 
-def column_names(table: Any) -> list[Any] | None:
-    """The keys of a dict, data frame or Arrow table; None for anything else."""
-    if isinstance(table, Mapping):
-        return list(table)
-    names = getattr(table, "column_names", getattr(table, "columns", None))
-    return None if names is None else list(names)
+def table_keys(table: object) -> list[Any] | None:
+    """The names in a dict, data frame or Arrow table; None for anything else."""
+    return list(table) if isinstance(table, Mapping) else column_names(table)
 
 
 def checked_scores(scores: object, name: str) -> NDArray[Any]:
     """`scores` as real numbers without NaN: float64, unless that would merge two of them."""
-    if columns := column_names(scores):
+    if columns := table_keys(scores):
         raise TypeError(f"{name} is a table of measures; pass one, as in {name}[{columns[0]!r}].")
     if isinstance(scores, tuple) and hasattr(scores, "upper"):
         raise TypeError(f"{name} is a pair of bounds; pass its .lower or its .upper.")

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 
-from credaluq._ranking import checked_sample, column_names
+from credaluq._ranking import checked_sample, table_keys
 from credaluq.evaluate import RejectionCurve, rejection_curve
 from credaluq.plot._style import GREY, line_style, literal, plain_axes
 
@@ -92,7 +92,7 @@ def _draw_curve(ax: Axes, curve: RejectionCurve, name: str, **style: Any) -> Non
 
 def _named(values: Any, argument: str, *, default: str) -> dict[str, Any]:
     """A dict's or a data frame's columns by name; anything else under the name `default`."""
-    names = column_names(values)
+    names = table_keys(values)
     if names is None:
         return {default: values}
     if not names:

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from credaluq._arrays import Floats
 from credaluq._ranking import checked_count, checked_sample
 from credaluq.evaluate import ood_metrics
 from credaluq.plot._style import BLUE, GREY, VERMILION, plain_axes
-
-Floats = NDArray[np.float64]
 
 # Matplotlib's own arithmetic overflows near the ends of float64, so scores beyond these are set
 # aside, or drawn as 0.
@@ -49,7 +48,7 @@ def ood(
     bins = checked_count(bins, "bins", least=1)
     samples = [_positions(scores, log) for scores in (scores_in, scores_out)]
     everything = np.concatenate(samples)
-    edges = _edges(everything[np.abs(everything) <= _LARGEST], bins)
+    edges = _edges(everything[np.abs(everything) <= _LARGEST], bins, log)
 
     ax = plain_axes(ax)
     styles: list[dict[str, Any]] = [
@@ -78,8 +77,8 @@ def ood(
     ax.legend(frameon=False, fontsize="small")
     ax.set_title(
         f"AUROC {metrics.auroc:.3f}, AUPR {metrics.aupr:.3f}, FPR95 {metrics.fpr95:.3f}\n"
-        "Out of distribution is positive: FPR95 is the share\n"
-        "of in-distribution data flagged along with 95% of it",
+        "Out of distribution is positive: FPR95 is the share of\n"
+        "in-distribution data flagged when 95% of the rest is.",
         loc="left",
         fontsize="small",
     )
@@ -95,8 +94,10 @@ def _positions(scores: ArrayLike, log: bool) -> Floats:
     return positions
 
 
-def _edges(positions: Floats, bins: int) -> Floats:
+def _edges(positions: Floats, bins: int, log: bool) -> Floats:
     low, high = (positions.min(), positions.max()) if positions.size else (0.0, 1.0)
+    if log:
+        low, high = np.floor(low), np.floor(high) + 1
     size = max(abs(low), abs(high))
     if high - low <= max(1e-9 * size, _NARROWEST):
         margin = size / 2 if size > _NARROWEST else 0.5
@@ -110,7 +111,7 @@ def _ticks(edges: Floats, log: bool) -> dict[float, str]:
     ticks = [
         tick for tick in locator.tick_values(edges[0], edges[-1]) if edges[0] <= tick <= edges[-1]
     ]
-    return {tick: f"$10^{{{tick + 0:.12g}}}$" if log else f"{tick + 0:.12g}" for tick in ticks}
+    return {tick: f"$10^{{{round(tick)}}}$" if log else f"{tick + 0:.12g}" for tick in ticks}
 
 
 def _name_beyond(positions: Floats, log: bool) -> str:

@@ -5,17 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import matplotlib.pyplot as plt
+import mpltern  # noqa: F401 (registers the "ternary" projection)
 import numpy as np
-from credaluq._arrays import as_array
-from credaluq._set import CredalSet, as_sets
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
-from credaluq._extras import needs_extra
+from credaluq._arrays import Floats, as_array
 from credaluq._ranking import checked_count
+from credaluq._set import CredalSet, as_sets
 from credaluq.plot._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, literal, plain_axes
-
-Floats = NDArray[np.float64]
 
 _HULL_STYLE: dict[str, Any] = {"facecolor": (BLUE, 0.35), "edgecolor": BLUE, "linewidth": 1.5}
 _MEAN_STYLE: dict[str, Any] = {"marker": "D", "color": "white", "edgecolor": BLACK, "zorder": 5}
@@ -35,9 +32,6 @@ def simplex(sets: Any, *, ax: Axes | None = None) -> Axes:
     >>> ax.get_tlabel()
     'class 0'
     """
-    with needs_extra("plot"):
-        import mpltern  # noqa: F401 (registers the projection)
-
     one = _one_set(sets)
     if one.n_classes != 3:
         raise ValueError(
@@ -52,7 +46,7 @@ def simplex(sets: Any, *, ax: Axes | None = None) -> Axes:
         ax = plt.figure(figsize=(5.6, 4.8), layout="constrained").add_subplot(projection="ternary")
 
     _draw_triangle(ax, _class_names(one))
-    if one.convex:
+    if one._options.convex:
         ax.fill(*_hull(members).T, label="credal set", zorder=3, **_HULL_STYLE)
     ax.scatter(*members.T, color=BLUE, label="members", zorder=4, clip_on=False)
     ax.scatter(*members.mean(axis=0)[:, None], label="mean", clip_on=False, **_MEAN_STYLE)

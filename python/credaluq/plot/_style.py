@@ -33,5 +33,6 @@ def plain_axes(ax: Axes | None, *, height: float = 4.0) -> Axes:
 
 
 def literal(name: object) -> str:
-    """A user's name as text. Matplotlib would read "$10-$20" as a formula."""
-    return str(name).replace("$", r"\$")
+    """A user's name as text. Matplotlib reads "$1-$2" as a formula, and hides "_a" in legends."""
+    text = str(name).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text

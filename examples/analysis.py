@@ -1,0 +1,181 @@
+"""The tables and pictures of `ood_and_rejection.py`, from the members' logits.
+
+Every cell with a ± is a mean and standard deviation over the ensembles.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+import credaluq as cq
+from credaluq import plot
+from reporting import LOSSES, PAPER_MEASURES, save_picture, spread, table
+
+# Hofman, Sale and Hüllermeier (2024): AUROC and its standard deviation, in thousandths.
+PAPER_AUROC = {
+    "MNIST": [(871, 17), (812, 19), (818, 19), (742, 15), (815, 19), (826, 19)],
+    "KMNIST": [(973, 2), (940, 4), (946, 3), (863, 6), (944, 4), (942, 3)],
+    "SVHN": [(700, 40), (572, 27), (588, 38), (669, 7), (479, 23), (681, 70)],
+    "CIFAR-100": [(805, 15), (660, 16), (681, 16), (697, 8), (576, 22), (775, 21)],
+}
+COLUMNS = {**PAPER_MEASURES, "entropy gap": "entropy_gap"}
+UPPER_ALEATORIC = {title: f"aleatoric_upper_{loss}" for title, loss in LOSSES.items()}
+MEASURES = [*COLUMNS.values(), *UPPER_ALEATORIC.values()]
+
+# The product of the likelihoods is far sharper than its N-th root, so each has its own levels.
+ALPHAS = {"product": (1e-100, 0.01), "per sample": (0, 0.97, 0.98, 0.99, 0.995)}
+
+# Logits are scored in float64, where results are good to 1e-9; more than this is not rounding.
+DIFFERENT = 1e-6
+
+
+class Ensemble:
+    """One ensemble's credal sets on each data set, scored as members alone and as hulls."""
+
+    def __init__(
+        self, members: Sequence[Mapping[str, np.ndarray]], labels: Mapping[str, np.ndarray]
+    ) -> None:
+        self.sets = {
+            name: cq.CredalSet(
+                np.stack([member[name] for member in members], axis=1, dtype=np.float64),
+                logits=True,
+                member_axis=1,
+                convex=False,
+            )
+            for name in members[0]
+        }
+        training = self.sets.pop("train")
+        self.likelihood = {
+            kind: cq.relative_likelihood(training, labels["train"], per_sample=kind != "product")
+            for kind in ALPHAS
+        }
+        self.correct = cq.predict(self.sets["test"]) == labels["test"]
+        self.scores = {
+            view: {
+                name: cq.score(sets.replace(convex=view == "hull"), MEASURES)
+                for name, sets in self.sets.items()
+            }
+            for view in ("members", "hull")
+        }
+
+    def ood(self, view: str, against: str, measure: str) -> cq.evaluate.OODMetrics:
+        scores = self.scores[view]
+        return cq.evaluate.ood_metrics(scores["test"][measure], scores[against][measure])
+
+    def rejection_area(self, scores: np.ndarray) -> float:
+        return cq.evaluate.rejection_curve(scores, self.correct).area
+
+
+def tables(ensembles: list[Ensemble], unfamiliar: list[str]) -> list[str]:
+    return [
+        *(ood_table(ensembles, name) for name in unfamiliar),
+        spherical_table(ensembles, unfamiliar),
+        rejection_table(ensembles),
+        convexity_table(ensembles),
+        *(alpha_table(ensembles, name) for name in unfamiliar),
+    ]
+
+
+def ood_table(ensembles: list[Ensemble], against: str) -> str:
+    paper = [f"{mean / 1000:.3f} ± {sd / 1000:.3f}" for mean, sd in PAPER_AUROC[against]]
+    rows = [["AUROC, paper", *paper, ""]]
+    shown = [("members", "auroc"), ("hull", "auroc"), ("members", "aupr"), ("members", "fpr95")]
+    for view, metric in shown:
+        cells = [
+            spread([getattr(e.ood(view, against, measure), metric) for e in ensembles])
+            for measure in COLUMNS.values()
+        ]
+        rows.append([f"{metric.upper()}, {view}", *cells])
+    return table(f"Detecting {against}", ["", *COLUMNS], rows) + (
+        "\nOut of distribution is the positive class. FPR95 is the share of in-distribution data "
+        f"at or above the highest threshold that flags 95% of {against}.\n"
+    )
+
+
+def paper_spherical(sets: cq.CredalSet) -> np.ndarray:
+    """The largest ‖θ‖ − θ·q / ‖θ‖, as the paper writes it. The loss's divergence has ‖q‖ below."""
+    members = sets.probabilities()
+    norms = np.linalg.norm(members, axis=-1, keepdims=True)
+    return (norms - members @ members.mT / norms).max(axis=(1, 2))
+
+
+def spherical_table(ensembles: list[Ensemble], unfamiliar: list[str]) -> str:
+    scores = [{name: paper_spherical(sets) for name, sets in e.sets.items()} for e in ensembles]
+    rows = [
+        [name, spread([cq.evaluate.ood_metrics(s["test"], s[name]).auroc for s in scores])]
+        for name in unfamiliar
+    ]
+    return table("Spherical by the paper's formula", ["against", "AUROC"], rows)
+
+
+def rejection_table(ensembles: list[Ensemble]) -> str:
+    references = [
+        spread([e.correct.mean() for e in ensembles], 4),
+        spread([e.rejection_area(~e.correct) for e in ensembles], 4),
+    ]
+    rows = []
+    for view in ("members", "hull"):
+        cells = [
+            spread([e.rejection_area(e.scores[view]["test"][measure]) for e in ensembles], 4)
+            for measure in UPPER_ALEATORIC.values()
+        ]
+        rows.append([view, *cells, *references])
+    title = "Area under the rejection curve, by upper aleatoric uncertainty"
+    return table(title, ["", *UPPER_ALEATORIC, "random", "perfect"], rows)
+
+
+def convexity_table(ensembles: list[Ensemble]) -> str:
+    """The mean and the largest gain are over all the ensembles' rows that differ."""
+    rows = []
+    for measure in MEASURES:
+        for name in ensembles[0].sets:
+            hull, members = (
+                np.array([e.scores[view][name][measure] for e in ensembles])
+                for view in ("hull", "members")
+            )
+            differs = np.abs(hull - members) > DIFFERENT
+            if differs.any():
+                gains = (hull - members)[differs]
+                share = spread(100 * differs.mean(axis=1), 2)
+                rows.append(
+                    [f"`{measure}`", name, share, f"{gains.mean():.3f}", f"{gains.max():.3f}"]
+                )
+    header = ["measure", "data", "% of rows that differ", "mean gain there", "largest gain"]
+    return table("Where the hull scores higher than its members", header, rows)
+
+
+def alpha_table(ensembles: list[Ensemble], against: str) -> str:
+    rows = []
+    for kind, alphas in ALPHAS.items():
+        for alpha in alphas:
+            kept, aurocs = [], []
+            for e in ensembles:
+                with warnings.catch_warnings():
+                    # The table itself shows where one member is left.
+                    warnings.filterwarnings("ignore", ".*leaves one of", cq.CredalWarning)
+                    cuts = [e.sets[n].cut(e.likelihood[kind], alpha) for n in ("test", against)]
+                inside, outside = (cq.score(cut, list(PAPER_MEASURES.values())) for cut in cuts)
+                kept.append(str(cuts[0].n_members))
+                aurocs.append(
+                    [
+                        cq.evaluate.ood_metrics(inside[measure], outside[measure]).auroc
+                        for measure in PAPER_MEASURES.values()
+                    ]
+                )
+            rows.append([kind, f"{alpha:g}", ", ".join(kept), *map(spread, np.transpose(aurocs))])
+    header = ["likelihood", "α", "members kept", *PAPER_MEASURES]
+    return table(f"AUROC against {against} after an α-cut", header, rows)
+
+
+def draw(ensemble: Ensemble, against: str, folder: Path) -> None:
+    scores = ensemble.scores["members"]
+    upper = {title: scores["test"][measure] for title, measure in UPPER_ALEATORIC.items()}
+    save_picture(plot.rejection(upper, ensemble.correct).figure, folder / "rejection.png")
+
+    ax = plot.ood(scores["test"]["epistemic_log"], scores[against]["epistemic_log"], log=True)
+    ax.set_xlabel("Epistemic uncertainty under the log loss, in nats")
+    save_picture(ax.figure, folder / "ood.png")
