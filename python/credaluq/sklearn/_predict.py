@@ -1,0 +1,102 @@
+"""Credal sets from an ensemble that is already fitted."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from credaluq import CredalSet
+from credaluq.sklearn._arguments import check_pseudo_count, is_count
+from credaluq.sklearn._classifier import CredalClassifier
+from credaluq.sklearn._ensembles import read_ensemble
+from credaluq.sklearn._members import Ensemble, transformed, unwrap
+
+__all__ = ["predict_credal"]
+
+_TREE_GROUPS = 5
+_PSEUDO_COUNT = 1.0
+_OPTIONS_FROM_THE_ENSEMBLE = ("logits", "member_axis", "class_axis", "classes")
+
+
+def predict_credal(
+    fitted: Any,
+    X: Any,
+    *,
+    n_members: int | Literal["auto"] | None = "auto",
+    pseudo_count: float = _PSEUDO_COUNT,
+    **options: Any,
+) -> CredalSet:
+    """The credal set that a fitted ensemble's members span, for each row of X.
+
+    A fully grown tree predicts 0 or 1, which leaves its log divergence from another tree at 0
+    or infinity. So by default a leaf of n training rows and class shares p predicts
+    (n·p + pseudo_count/K) / (n + pseudo_count), and the trees are averaged in five groups. That
+    moves the mean a little from the ensemble's own ``predict_proba``.
+    ``n_members=None, pseudo_count=0`` gives the raw trees.
+
+    Parameters
+    ----------
+    fitted
+        A random forest, extra trees, bagging, soft voting or `CredalClassifier`; a pipeline or
+        search that ends in one; or a list of fitted classifiers, whose classes may differ.
+    X
+        Whatever ``fitted.predict_proba`` takes.
+    n_members
+        Member i is averaged into group i mod ``n_members``. ``None`` keeps each apart.
+        ``"auto"`` is 5 where there are more members and all are decision trees, else ``None``.
+    pseudo_count
+        Added to each leaf of the members that are decision trees, spread over the K classes.
+    **options
+        `CredalSet`'s ``convex``, ``smoothing``, ``where``, ``tolerance`` and ``on_invalid``.
+        A `CredalClassifier` brings its own members, ``pseudo_count``, ``convex`` and
+        ``smoothing``; arguments that differ from the defaults override them.
+
+    Returns
+    -------
+    CredalSet
+        Of shape (instances,), with ``classes`` in the order of ``classes_``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> predict_credal(forest, X).probabilities().shape
+    (150, 5, 3)
+    """
+    check_pseudo_count(pseudo_count)
+    for name in _OPTIONS_FROM_THE_ENSEMBLE:
+        if name in options:
+            raise TypeError(f"predict_credal reads {name} from the ensemble; leave it out.")
+
+    transformers, final = unwrap(fitted)
+    X = transformed(transformers, X)
+    if isinstance(final, CredalClassifier):
+        ensemble = final._plausible_ensemble(X)
+        options = {"convex": final.convex, "smoothing": final.smoothing} | options
+        n_members = None if n_members == "auto" else n_members
+        pseudo_count = final.pseudo_count if pseudo_count == _PSEUDO_COUNT else pseudo_count
+    else:
+        ensemble = read_ensemble(final, X)
+    if len(ensemble.classes) < 2:
+        raise ValueError(
+            f"The ensemble knows only the class {ensemble.classes.tolist()[0]!r}. "
+            "Fit it on data with at least two classes."
+        )
+    probabilities = ensemble.probabilities(_n_groups(ensemble, n_members), pseudo_count)
+    return CredalSet(probabilities, member_axis=1, classes=ensemble.classes.tolist(), **options)
+
+
+def _n_groups(ensemble: Ensemble, n_members: Any) -> int:
+    available = len(ensemble.members)
+    if n_members is None:
+        return available
+    if n_members == "auto":
+        all_trees = all(member.is_tree for member in ensemble.members)
+        return min(_TREE_GROUPS, available) if all_trees else available
+    if not is_count(n_members) or n_members > available:
+        raise ValueError(
+            f'n_members must be "auto", None or a whole number from 1 to the ensemble\'s '
+            f"{available}; got {n_members!r}."
+        )
+    return int(n_members)

@@ -1,0 +1,262 @@
+"""predict_credal on ensembles that are already fitted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_digits, make_classification
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    VotingClassifier,
+)
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+import credaluq as cq
+from credaluq.sklearn import predict_credal
+
+# scikit-learn's warnings about feature names among them.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+RAW = {"n_members": None, "pseudo_count": 0}
+
+X, codes = make_classification(90, 8, n_informative=5, n_classes=3, random_state=0)
+y = np.array(["cat", "dog", "eel"])[codes]
+y[0] = "cow"  # One instance, and not the last column: members that miss it must shift.
+FRAME = pd.DataFrame(X, columns=list("abcdefgh"))
+
+
+def forest(n=10, **parameters):
+    return RandomForestClassifier(n, random_state=0, **parameters)
+
+
+def bagging(estimator=None, **parameters):
+    return BaggingClassifier(estimator, random_state=0, **parameters)
+
+
+def voting(**parameters):
+    voters = [
+        ("linear", LogisticRegression()),
+        ("gone", "drop"),
+        ("tree", make_pipeline(StandardScaler(), DecisionTreeClassifier(random_state=0))),
+        ("forest", forest(3)),
+    ]
+    return VotingClassifier(voters, **{"voting": "soft"} | parameters)
+
+
+ENSEMBLES = {
+    "forest": forest(),
+    "weighted forest": forest(class_weight="balanced_subsample", min_samples_leaf=3, n_jobs=2),
+    "extra trees": ExtraTreesClassifier(10, max_depth=3, random_state=0),
+    "half the features": bagging(max_features=0.5),
+    "repeated features": bagging(bootstrap_features=True),
+    "members that miss a class": bagging(KNeighborsClassifier(3), max_samples=0.5),
+    "members that only vote": bagging(RidgeClassifier()),
+    "bagged pipelines": bagging(make_pipeline(StandardScaler(), DecisionTreeClassifier())),
+    "voting": voting(),
+    "equal weights": voting(weights=[2, 7, 2, 2]),
+    "pipeline": make_pipeline(StandardScaler(), "passthrough", forest()),
+    "one step": Pipeline([("only", forest())]),
+    "nested": make_pipeline(
+        StandardScaler().set_output(transform="pandas"), make_pipeline(StandardScaler(), bagging())
+    ),
+}
+
+
+@pytest.mark.parametrize("data", [X, FRAME], ids=["array", "frame"])
+@pytest.mark.parametrize("name", ENSEMBLES)
+def test_raw_members_average_to_predict_proba(name, data):
+    fitted = clone(ENSEMBLES[name]).fit(data, y)
+    sets = predict_credal(fitted, data + 0.3, **RAW)
+    assert_allclose(sets.mean(), fitted.predict_proba(data + 0.3), rtol=0, atol=1e-12)
+    assert list(sets.classes) == ["cat", "cow", "dog", "eel"]
+    assert sets.n_members == (3 if name in ("voting", "equal weights") else 10)
+
+
+def test_the_data_does_make_members_miss_a_class():
+    fitted = clone(ENSEMBLES["members that miss a class"]).fit(X, y)
+    assert {len(member.classes_) for member in fitted.estimators_} == {3, 4}
+
+
+@pytest.mark.parametrize("ensemble", [forest(), bagging(max_features=0.5)])
+@pytest.mark.parametrize("kind", ["csr", "coo", "missing values", "lists"])
+def test_other_forms_of_input(ensemble, kind):
+    data = {
+        "csr": sparse.csr_array(X),
+        "coo": sparse.coo_matrix(X),
+        "missing values": np.where(X > 1.5, np.nan, X),
+        "lists": X.tolist(),
+    }[kind]
+    fitted = clone(ensemble).fit(data, 10 * codes - 5)
+    assert_allclose(predict_credal(fitted, data, **RAW).mean(), fitted.predict_proba(data))
+
+
+def test_a_frame_with_text_reaches_the_pipeline():
+    frame = FRAME.assign(colour=np.where(codes == 1, "red", "blue"))
+    columns = make_column_transformer((OneHotEncoder(), ["colour"]), (StandardScaler(), ["a", "b"]))
+    fitted = make_pipeline(columns, forest()).fit(frame, y)
+    assert_allclose(predict_credal(fitted, frame, **RAW).mean(), fitted.predict_proba(frame))
+    assert predict_credal([fitted, fitted], frame).n_members == 2
+
+
+def test_searches_and_frozen_estimators_are_opened():
+    search = GridSearchCV(forest(), {"max_depth": [1, 3]}, cv=2).fit(X, codes)
+    for fitted in (search, FrozenEstimator(search.best_estimator_)):
+        assert_allclose(predict_credal(fitted, X, **RAW).mean(), search.predict_proba(X))
+
+
+def test_a_samplers_step_is_skipped():
+    class Sampler(BaseEstimator):
+        def fit_resample(self, X, y):
+            return X, y
+
+    fitted = forest().fit(X, y)
+    sets = predict_credal(Pipeline([("sample", Sampler()), ("forest", fitted)]), X, **RAW)
+    assert_allclose(sets.mean(), fitted.predict_proba(X))
+
+
+def test_a_list_is_aligned_on_all_its_classes():
+    first = GaussianNB().fit(X[codes != 0][1:], np.array(["c", "a", "b"])[codes[codes != 0][1:]])
+    second = GaussianNB().fit(X[codes != 1], np.array(["c", "a", "b"])[codes[codes != 1]])
+    sets = predict_credal([first, second], X)
+    assert list(sets.classes) == ["a", "b", "c"]
+    assert_allclose(sets.probabilities()[:, 0], np.insert(first.predict_proba(X), 2, 0, axis=1))
+    assert_allclose(sets.probabilities()[:, 1], np.insert(second.predict_proba(X), 0, 0, axis=1))
+
+
+@pytest.mark.parametrize(("weight", "size"), [(1, 3), (2, 6), (1e-3, 3)])
+def test_a_pseudo_count_is_spread_over_all_the_ensembles_classes(weight, size):
+    rows, labels = [[0], [0], [0], [1]], [0, 0, 1, 1]
+    tree = DecisionTreeClassifier().fit(rows, labels, sample_weight=np.full(4, weight))
+    other = KNeighborsClassifier(1).fit([[0], [1]], [2, 0])
+    members = predict_credal([tree, other], [[0]], pseudo_count=1.5).probabilities()[0]
+    assert_allclose(members[0], (size * np.array([2, 1, 0]) / 3 + 0.5) / (size + 1.5))
+    assert_array_equal(members[1], [0, 0, 1])
+
+
+@pytest.mark.parametrize("name", ["forest", "extra trees", "half the features", "bagged pipelines"])
+def test_tree_i_goes_to_group_i_mod_five(name):
+    fitted = clone(ENSEMBLES[name]).set_params(n_estimators=12).fit(X, y)
+    trees = predict_credal(fitted, X, n_members=None).probabilities()
+    expected = np.stack([trees[:, group::5].mean(axis=1) for group in range(5)], axis=1)
+    assert_allclose(predict_credal(fitted, X).probabilities(), expected)
+    assert trees.min() > 0
+
+
+def test_other_members_stay_as_they_are_unless_asked():
+    fitted = bagging(KNeighborsClassifier(3)).fit(X, y)
+    raw = predict_credal(fitted, X, **RAW).probabilities()
+    assert_array_equal(predict_credal(fitted, X).probabilities(), raw)
+    halves = predict_credal(fitted, X, n_members=2).probabilities()
+    assert_allclose(halves[:, 1], raw[:, 1::2].mean(axis=1))
+
+
+def test_a_small_forest_keeps_its_trees():
+    assert predict_credal(forest(3).fit(X, y), X).n_members == 3
+
+
+def test_threads_change_no_bit():
+    fitted = forest(20).fit(X, y)
+    serial = predict_credal(fitted, X).probabilities()
+    assert_array_equal(predict_credal(fitted.set_params(n_jobs=2), X).probabilities(), serial)
+
+
+def test_a_default_forest_detects_new_classes_better_than_raw_trees():
+    images, digits = load_digits(return_X_y=True)
+    known = digits[::2] < 7
+    fitted = forest(100).fit(images[::2][known], digits[::2][known])
+    new = digits[1::2] >= 7
+    with pytest.warns(cq.CredalWarning, match="inf"):
+        raw = cq.epistemic(predict_credal(fitted, images[1::2], **RAW))
+    assert set(raw) == {0, np.inf}
+    default = cq.epistemic(predict_credal(fitted, images[1::2]))
+    assert roc_auc_score(new, default) > roc_auc_score(new, raw > 0) + 0.1
+
+
+def test_options_reach_the_sets():
+    where = codes == 0
+    sets = predict_credal(forest().fit(X, y), X, **RAW, smoothing=0.4, where=where)
+    assert_allclose(sets.probabilities()[where].min(), 0.1)
+    assert np.isnan(sets.mean()[~where]).all()
+
+
+def test_unequal_voting_weights_warn():
+    with pytest.warns(cq.CredalWarning, match="no weights"):
+        predict_credal(voting(weights=[1, 1, 1, 5]).fit(X, y), X)
+
+
+@pytest.mark.parametrize(
+    "booster",
+    [
+        AdaBoostClassifier(n_estimators=2),
+        GradientBoostingClassifier(n_estimators=2),
+        HistGradientBoostingClassifier(max_iter=2),
+    ],
+)
+def test_boosting_is_refused_but_can_be_a_member(booster):
+    fitted = make_pipeline(StandardScaler(), booster).fit(X, codes)
+    with pytest.raises(TypeError, match=r"stage corrects.*CredalClassifier"):
+        predict_credal(fitted, X)
+    assert_allclose(predict_credal([fitted], X).mean(), fitted.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("build", "error", "message"),
+    [
+        (lambda: GaussianNB().fit(X, codes), TypeError, "got GaussianNB.*CredalClassifier"),
+        (lambda: RandomForestRegressor(2).fit(X, codes), TypeError, "regressor"),
+        (lambda: forest().fit(X, np.c_[codes, codes]), ValueError, "2 outputs"),
+        (lambda: forest().fit(X, 0 * codes), ValueError, "only the class 0"),
+        (lambda: voting(voting="hard").fit(X, y), ValueError, 'voting="soft"'),
+        (forest, NotFittedError, "not fitted"),
+        (bagging, NotFittedError, "not fitted"),
+        (voting, NotFittedError, "not fitted"),
+        (list, ValueError, "empty"),
+        (lambda: [forest().fit(X, y), GaussianNB()], NotFittedError, "Member 1"),
+        (lambda: [RidgeClassifier().fit(X, y)], TypeError, "Member 0.*predict_proba"),
+        (lambda: [forest().fit(X, y), forest().fit(X, codes)], ValueError, "labels of one kind"),
+    ],
+)
+def test_what_is_not_an_ensemble_is_refused(build, error, message):
+    with pytest.raises(error, match=message):
+        predict_credal(build(), X)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *({"n_members": value} for value in (0, 11, 2.5, True, "all")),
+        *({"pseudo_count": value} for value in (-1, np.nan, np.inf, None)),
+        {"logits": True},
+        {"classes": list("wxyz")},
+    ],
+)
+def test_a_bad_argument_is_named(arguments):
+    with pytest.raises((TypeError, ValueError), match=next(iter(arguments))):
+        predict_credal(forest().fit(X, y), X, **arguments)
+
+
+@pytest.mark.parametrize("ensemble", [forest(), bagging()])
+def test_input_is_checked_as_the_ensemble_would(ensemble):
+    fitted = clone(ensemble).fit(FRAME, y)
+    with pytest.raises(ValueError, match="feature names"):
+        predict_credal(fitted, FRAME.iloc[:, ::-1])
+    with pytest.raises(ValueError, match="infinity"):
+        predict_credal(fitted, FRAME.assign(a=np.inf))
