@@ -53,10 +53,9 @@ def invalid_prediction(sets: CredalSet, flat: int) -> InvalidPrediction:
 
 
 def _bad_value(row: Floats, logits: bool, binary: bool) -> str | None:
-    if logits:
-        bad = ~(row < math.inf)
-    else:
-        bad = ~((row >= 0) & (row <= 1 if binary else row < math.inf))
+    bad = ~(row < math.inf)
+    if not logits:
+        bad |= (row < 0) | (binary & (row > 1))
     if not bad.any():
         if logits and not binary and row.max() == -math.inf:
             return f"every logit is -inf, so no class is possible. {_SKIP}"

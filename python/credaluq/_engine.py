@@ -38,5 +38,8 @@ def run(
     try:
         counts = task(call, *arguments)
     except _core.InvalidInstance as error:
-        raise invalid_prediction(sets, error.args[0]) from None
-    return Findings(*counts) if any(counts) else _NOTHING
+        (first,) = error.args
+    else:
+        return Findings(*counts) if any(counts) else _NOTHING
+    # Raised out here so that no private exception, which would not pickle, becomes its context.
+    raise invalid_prediction(sets, first)

@@ -42,7 +42,7 @@ def look_up(measures: str | Iterable[str] | None, losses: Mapping[str, Loss] | N
         losses = {}
     if not isinstance(losses, Mapping):
         raise TypeError(
-            f'losses must name each loss, as in losses={{"cost": loss}}; got {type(losses).__name__}.'
+            f'losses must name each loss, as in {{"cost": loss}}; got {type(losses).__name__}.'
         )
     for name in losses:
         if not isinstance(name, str) or not name or name in LOSSES:

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Element, Kind};
+use super::Element;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Axis {
@@ -60,10 +60,11 @@ impl<'a> Block<'a> {
     }
 
     /// C-ordered values of shape (instances, members, classes).
+    #[cfg(test)]
     pub fn from_slice(values: &'a [f64], members: usize, classes: usize) -> Self {
         let shape = [values.len() / (members * classes), members, classes];
         let strides = [members * classes * 8, classes * 8, 8].map(|bytes| bytes as isize);
-        let element = Element { kind: Kind::F64, swapped: false };
+        let element = Element { kind: super::Kind::F64, swapped: false };
         // SAFETY: the shape covers at most `values`, which is borrowed for `'a`.
         unsafe { Self::new(values.as_ptr().cast(), element, &shape, &strides) }
     }

@@ -22,6 +22,19 @@ pub struct Options {
     pub skip_invalid: bool,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            logits: false,
+            binary: false,
+            convex: true,
+            smoothing: 0.0,
+            tolerance: 0.01,
+            skip_invalid: false,
+        }
+    }
+}
+
 /// A batch of credal sets.
 pub struct Sets<'a> {
     blocks: Vec<Block<'a>>,

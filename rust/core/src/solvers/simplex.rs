@@ -202,7 +202,7 @@ impl<T: Number> Tableau<T> {
             }
         }
         let (mut hard, mut largest) = (None, 0.0);
-        for (row, entry, value) in rows.filter(|&(_, entry, value)| value <= reach * entry) {
+        for (row, entry, value) in rows.filter(|&(_, entry, value)| value / entry <= reach) {
             if self.basic[row].is_soft() {
                 crossings.push((value / entry, row));
             } else if entry > largest {

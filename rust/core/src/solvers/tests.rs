@@ -1,1 +1,78 @@
+//! Planted optima, among them the degenerate ones: duplicates, dependent members, exact ties.
 
+use super::*;
+use crate::input::{Block, Options, Sets};
+use crate::runtime::Watch;
+use crate::simd::{AtAnyLevel, Level};
+use crate::tile::{Instance, Matrix};
+
+/// The highest Shannon entropy and the least squared norm in the hull of some members.
+struct Peaks<'a>(&'a [f64], usize);
+
+impl AtAnyLevel for Peaks<'_> {
+    type Output = (f64, f64);
+
+    fn run<S: Simd>(self, simd: S) -> (f64, f64) {
+        let (Self(values, classes), watch) = (self, &Watch::idle());
+        let block = Block::from_slice(values, values.len() / classes, classes);
+        let sets = Sets::new(vec![block], None, Options::default());
+        let mut instance = Instance::for_instance(simd, &sets, false, watch).unwrap();
+        assert_eq!(instance.load(&sets, &[0], watch), Ok(0));
+        let mut solvers = Solvers::new(Precision::Float64);
+        let peak = solvers.max_entropy.solve(&instance, 0, Precision::Float64, watch).unwrap();
+        let shortest = solvers.least_norm.solve(&instance, watch).unwrap();
+        assert!(peak.open_gap() == 0.0 && shortest.slack < 1e-10);
+        (peak.value, shortest.squared_norm)
+    }
+}
+
+/// Members that average to the uniform distribution, each given `copies` times.
+fn around_uniform(classes: usize, sharpness: f64, copies: usize) -> Vec<f64> {
+    let member = |top| (0..classes).map(move |k| f64::from(k == top));
+    let ones = (0..classes * copies).flat_map(|m| member(m % classes));
+    ones.map(|one| sharpness * one + (1.0 - sharpness) / classes as f64).collect()
+}
+
+#[test]
+fn a_hull_around_the_uniform_distribution_peaks_there() {
+    for (classes, sharpness, copies) in [(2, 1.0, 1), (3, 0.5, 4), (7, 1e-3, 2), (60, 1.0, 2)] {
+        let (values, k) = (around_uniform(classes, sharpness, copies), classes as f64);
+        for level in [Level::detect(), Level::baseline()] {
+            let (entropy, squared_norm) = level.dispatch(Peaks(&values, classes));
+            assert!((entropy - k.ln()).abs() < 1e-10, "{classes}: {entropy}");
+            assert!((squared_norm - 1.0 / k).abs() < 1e-12, "{classes}: {squared_norm}");
+        }
+        let (members, watch) = (Matrix::new(&values, classes), &Watch::idle());
+        let top = game::Game::default().solve(members, None, |_| false, watch).unwrap();
+        assert!((top.lower - 1.0 / k).abs() < 1e-13 && top.width().abs() < 1e-13, "{top:?}");
+    }
+}
+
+#[test]
+fn collinear_members_peak_on_their_line() {
+    let values = [0.8, 0.1, 0.1, 0.8, 0.1, 0.1, 0.7, 0.2, 0.1, 0.1, 0.8, 0.1];
+    let (entropy, squared_norm) = Level::detect().dispatch(Peaks(&values, 3));
+    assert!((entropy + 0.9 * 0.45f64.ln() + 0.1 * 0.1f64.ln()).abs() < 1e-10);
+    assert!((squared_norm - 0.415).abs() < 1e-12);
+}
+
+#[test]
+fn a_class_can_be_on_top_at_one_mixture_only() {
+    let values = [5.0, 1.0, 3.0, 1.0, 5.0, 3.0, 7.0, 2.0, 0.0].map(|count| count / 9.0);
+    let (members, mut choices) = (Matrix::new(&values, 3), Choices::default());
+    let regret = choices.largest_regret(members, true, &Watch::idle()).unwrap();
+    assert_eq!((regret.value, regret.action, regret.chooser), (7.0 / 9.0, 2, None));
+    assert!((choices.mixture()[0] - 0.5).abs() < 1e-12);
+    assert_eq!(choices.largest_regret(members, false, &Watch::idle()).unwrap().action, 1);
+}
+
+#[test]
+fn distance_to_a_segment() {
+    let members = Matrix::new(&[0.6, 0.4, 0.0, 0.2, 0.8, 0.0], 3);
+    for (target, expected) in
+        [([0.5, 0.5, 0.0], 0.0), ([0.3, 0.4, 0.3], 0.3), ([1.0, 0.0, 0.0], 0.4)]
+    {
+        let (found, gap) = Distance::default().to_hull(members, &target, &Watch::idle()).unwrap();
+        assert!((found - expected).abs() < 1e-14 && gap == 0.0, "{target:?}: {found}");
+    }
+}

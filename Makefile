@@ -1,0 +1,67 @@
+# Every target does its own set-up in .venv, and needs only Python 3.11+, Rust and make.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+PIP := $(BIN)/python -m pip install --quiet
+SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+export PYO3_PYTHON := $(BIN)/python
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint bench soak memcheck dist clean
+
+demo: $(VENV)/.package
+	@$(BIN)/python -m credaluq._demo
+
+test: $(VENV)/.package $(VENV)/.test
+	cargo test --locked --package credaluq-core
+	$(BIN)/python -m pytest $(TESTS)
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+bench: $(VENV)/.package $(VENV)/.bench
+	$(BIN)/python benches/speed.py $(ARGS)
+
+soak: $(VENV)/.package $(VENV)/.test
+	cargo test --locked --release --package credaluq-core --lib -- --ignored
+	$(BIN)/python tests/soak.py $(ARGS)
+
+# Needs valgrind. Partial loads count as errors, so a vector cannot reach past a buffer unseen.
+memcheck:
+	cargo test --locked --release --package credaluq-core --test layouts --config \
+		'target."cfg(all())".runner="valgrind --error-exitcode=1 --partial-loads-ok=no"'
+
+# Zig links against an old glibc, which makes the wheel manylinux without a container.
+dist: $(VENV)/.dist
+	rm -rf dist
+	$(BIN)/maturin sdist --out dist
+	$(BIN)/maturin build --release --strip --out dist \
+		$(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+
+clean:
+	rm -rf $(VENV) target dist python/credaluq/_core.*.so
+
+# pip installs dependency groups from 25.1 on.
+$(VENV)/.ready:
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+$(VENV)/.package: $(VENV)/.ready pyproject.toml $(SOURCES)
+	@echo "Building credaluq; the first time takes a minute or two."
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.package
+	$(PIP) --group test --editable '.[progress,sklearn,plot,dask,cli]'
+	touch $@
+
+$(VENV)/.lint $(VENV)/.bench $(VENV)/.dist: $(VENV)/.%: $(VENV)/.ready pyproject.toml
+	$(PIP) --group $*
+	touch $@

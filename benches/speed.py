@@ -1,0 +1,192 @@
+"""Rows per second, and ratios to the plain ways of getting the same numbers, from one run.
+
+Contenders must agree before they are timed. Run `make bench`, or name sections:
+`python benches/speed.py log brier`.
+"""
+
+import argparse
+import os
+import timeit
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+import baselines
+import credaluq as cq
+from baselines import SHAPES, ensemble_logits, numpy_brier, numpy_hartley, numpy_log, softmax
+
+THREADS = 2
+NEIGHBOURS = [
+    *[(2_000_000, 5, 2), (1_000_000, 5, 3), (1_000_000, 2, 10), (600_000, 6, 10)],
+    *[(200_000, 5, 32), (200_000, 5, 33), (200_000, 5, 40), (200_000, 5, 41), (150_000, 5, 64)],
+    *[(60_000, 39, 10), (60_000, 40, 10), (2_000, 1000, 10), (2_000, 100, 101), (100, 8, 50_257)],
+]
+seconds = partial(baselines.seconds, repeats=9)
+
+
+def show(*cells):
+    print(f"  {cells[0]:<34}" + "".join(f"{cell:>13}" for cell in cells[1:]), flush=True)
+
+
+def name(p):
+    return f"{p.shape[1]} x {p.shape[2]}"
+
+
+def rate(p, time):
+    return f"{len(p) / time:,.0f}"
+
+
+def agree(ours, theirs, rtol=1e-4, atol=2e-5):
+    np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol)
+
+
+@cache
+def probabilities(shape):
+    return softmax(ensemble_logits(*shape))
+
+
+def reading(p):
+    """Seconds that the threads take just to read the input."""
+    parts = np.array_split(p.reshape(-1).view(np.uint32), THREADS)
+    with ThreadPoolExecutor(THREADS) as pool:
+        return seconds(lambda: list(pool.map(np.max, parts)))
+
+
+def log(_):
+    show("Log epistemic", "rows/s", "x NumPy", "x torch", "x Numba", "x fastest", "time/read")
+    ways = (numpy_log, baselines.torch_log, baselines.numba_log)
+    for p in map(probabilities, SHAPES):
+        for way in ways:
+            agree(cq.epistemic(p), way(p))
+        theirs = [baselines.seconds(partial(way, p)) for way in ways]
+        ours = seconds(partial(cq.epistemic, p))
+        ratios = [time / ours for time in (*theirs, min(theirs))]
+        show(name(p), rate(p, ours), *(f"{r:.1f}" for r in (*ratios, ours / reading(p))))
+
+
+def brier(_):
+    show("Brier epistemic", "rows/s", "x NumPy", "time/read")
+    for p in map(probabilities, SHAPES):
+        agree(cq.epistemic(p, "brier"), numpy_brier(p))
+        theirs = baselines.seconds(partial(numpy_brier, p))
+        ours = seconds(partial(cq.epistemic, p, "brier"))
+        show(name(p), rate(p, ours), f"{theirs / ours:.1f}", f"{ours / reading(p):.1f}")
+
+
+def inputs(_):
+    show("Time over C-ordered float32", "logits", "float64", "(M, N, K)", "(N, K, M)", "list")
+    for shape in SHAPES:
+        p = probabilities(shape)
+        members_first = np.ascontiguousarray(p.transpose(1, 0, 2))
+        forms = [
+            cq.CredalSet(ensemble_logits(*shape), logits=True),
+            cq.CredalSet(p.astype(np.float64)),
+            cq.CredalSet(members_first, member_axis=0),
+            cq.CredalSet(np.ascontiguousarray(p.transpose(0, 2, 1)), class_axis=1),
+            cq.CredalSet([member.copy() for member in members_first]),
+        ]
+        for loss in ("log", "brier"):
+            for sets in forms:
+                agree(cq.epistemic(sets, loss), cq.epistemic(p, loss))
+            plain, *times = (seconds(partial(cq.epistemic, sets, loss)) for sets in (p, *forms))
+            show(f"{name(p)}, {loss}", *(f"{time / plain:.2f}" for time in times))
+
+
+def real_predictions(path):
+    data = np.load(path) if path else cq.load_example()
+    p = softmax(np.concatenate([data["test_logits"], data["mnist_logits"]]))
+    return np.resize(p, (1_000_000, *p.shape[1:]))
+
+
+def hull(options):
+    show("Real predictions, over the hull", "rows/s", "x numpy_log")
+    p = real_predictions(options.real)
+    agree(cq.score(p)["epistemic_log"], numpy_log(p))
+    theirs = baselines.seconds(partial(numpy_log, p))
+    for label, measures in [("aleatoric_upper_log", "aleatoric_upper_log"), ("all 20", None)]:
+        ours = seconds(partial(cq.score, p, measures))
+        show(label, rate(p, ours), f"{theirs / ours:.2f}")
+
+
+def hartley(_):
+    show("Generalized Hartley", "rows/s", "ratio")
+    p = probabilities((100_000, 5, 10))
+    agree(cq.hartley(p), numpy_hartley(p))
+    ours, theirs = seconds(partial(cq.hartley, p)), baselines.seconds(partial(numpy_hartley, p))
+    show("exact 5 x 10, x numpy_hartley", rate(p, ours), f"{theirs / ours:.1f}")
+    p = probabilities(SHAPES[1])
+    few = p[:10_000]
+    ours, log_time = seconds(partial(cq.hartley, few)), seconds(partial(cq.epistemic, p))
+    ratio = ours / len(few) / (log_time / len(p))
+    show("sampled 5 x 101, time/log", rate(few, ours), f"{ratio:.0f}")
+    errors = cq.hartley(few, return_error=True)[1]
+    show("  standard error, 95% of rows", "", f"{np.quantile(errors, 0.95):.4f}")
+
+
+def scaling(options):
+    show("Two threads against one", "ratio")
+    real = real_predictions(options.real)
+    calls = {
+        f"log epistemic, {name(p)}": partial(cq.epistemic, p) for p in map(probabilities, SHAPES)
+    }
+    for label, call in {**calls, "all 20, real": partial(cq.score, real)}.items():
+        with cq.threads(1):
+            alone = seconds(call)
+        show(label, f"{alone / seconds(call):.2f}")
+    show("Log epistemic 5 x 10, by instances", "rows/s")
+    for count in (10_000, 100_000, 1_000_000, 4_000_000):
+        p = np.resize(probabilities(SHAPES[0]), (count, 5, 10))
+        show(f"{count:,}", rate(p, seconds(partial(cq.epistemic, p))))
+
+
+def single(_):
+    show("One 5 x 10 instance", "microseconds", "x NumPy")
+    p = probabilities((1, 5, 10))
+    agree(cq.epistemic(p), numpy_log(p))
+    ours, theirs = (
+        min(timeit.repeat(partial(way, p), number=2000, repeat=9)) / 2000
+        for way in (cq.epistemic, numpy_log)
+    )
+    show("cq.epistemic", f"{ours * 1e6:.1f}", f"{theirs / ours:.2f}")
+
+
+def shapes(_):
+    show("Other shapes", "log rows/s", "ns/value", "x NumPy", "Brier rows/s", "ns/value", "x NumPy")
+    for shape in NEIGHBOURS:
+        p, cells = softmax(ensemble_logits(*shape)), []
+        for loss, way in [("log", numpy_log), ("brier", numpy_brier)]:
+            # In float32 the baselines' own sums are too coarse to check against.
+            agree(cq.epistemic(p[:100], loss), way(p[:100].astype(np.float64)))
+            ours = seconds(partial(cq.epistemic, p, loss))
+            theirs = baselines.seconds(partial(way, p), repeats=1)
+            cells += [rate(p, ours), f"{ours / p.size * 1e9:.2f}", f"{theirs / ours:.1f}"]
+        show(name(p), *cells)
+
+
+SECTIONS = {f.__name__: f for f in (log, brier, inputs, hull, hartley, scaling, single, shapes)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
+    parser.add_argument(
+        "--real",
+        type=Path,
+        help="an .npz with test_logits and mnist_logits, in place of the example",
+    )
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(unknown)}")
+    # torch and Numba read these when they are first imported.
+    os.environ["OMP_NUM_THREADS"] = os.environ["NUMBA_NUM_THREADS"] = str(THREADS)
+    with cq.threads(THREADS):
+        print(f"credaluq {cq.build_info()}, NumPy {np.__version__}, float32")
+        for section in options.sections or SECTIONS:
+            print()
+            SECTIONS[section](options)
+
+
+if __name__ == "__main__":
+    main()

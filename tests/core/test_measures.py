@@ -1,0 +1,146 @@
+"""The 20 measures against the reference."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import credaluq as cq
+import reference
+from checks import accuracy, allow_infinite, assert_between, assert_close
+from hard_sets import KINDS, ensembles, logits, ordinary, probabilities
+
+pytestmark = [allow_infinite, pytest.mark.usefixtures("simd")]
+each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+KNOWN = json.loads((Path(__file__).parents[1] / "known_answers.json").read_text())
+
+
+def check(values, convex, **options):
+    table = cq.score(cq.CredalSet(values, convex=convex, **options))
+    for row, (members, logs) in enumerate(
+        zip(*reference.distributions(values, **options), strict=True)
+    ):
+        for loss in reference.LOSSES:
+            for kind, bounds in reference.credal_measures(loss, members, logs, convex).items():
+                name = f"{kind}_{loss}"
+                assert_between(table[name][row], *bounds, accuracy(values.dtype), f"{name}[{row}]")
+                assert table[name][row] >= 0
+
+
+@each_float
+@given(ensembles(), st.sampled_from([0.0, 0.0, 1e-40, 1e-6, 0.3, 1.0]))
+def test_members_from_probabilities(dtype, values, smoothing):
+    check(values.astype(dtype), convex=False, smoothing=smoothing)
+
+
+@each_float
+@given(ensembles(logits, classes=(2, 60)), st.sampled_from([0.0, 0.0, 1e-6]))
+def test_members_from_logits(dtype, values, smoothing):
+    check(values.astype(dtype), convex=False, logits=True, smoothing=smoothing)
+
+
+@each_float
+@settings(max_examples=settings().max_examples // 2)
+@given(st.data(), st.booleans(), st.sampled_from([(2, 6), (2, 6), (39, 50)]))
+def test_hull(dtype, data, from_logits, classes):
+    make = logits if from_logits else probabilities
+    values = data.draw(ensembles(make, instances=(1, 3), members=(2, 9), classes=classes))
+    check(values.astype(dtype), convex=True, logits=from_logits)
+
+
+@each_float
+@pytest.mark.parametrize("classes", [*range(2, 10), *range(32, 34), *range(39, 50), 264, 265])
+def test_every_tail_of_classes_and_instances(dtype, classes):
+    for from_logits, make in enumerate([probabilities, logits]):
+        values = make(KINDS[classes % 2], classes, 1 + classes % 17, 3, classes).astype(dtype)
+        check(values, convex=False, logits=bool(from_logits))
+
+
+@each_float
+@pytest.mark.parametrize("members", [*range(1, 18), 39, 40, 41, 130])
+def test_every_block_of_members(dtype, members):
+    for classes in (3, 43):
+        check(probabilities(ordinary, members, 3, members, classes).astype(dtype), convex=False)
+
+
+@each_float
+@settings(max_examples=settings().max_examples // 2)
+@given(ensembles(members=(40, 90), classes=(2, 45)))
+def test_bounds_skip_no_pair_that_matters(dtype, values):
+    check(values.astype(dtype), convex=False)
+
+
+def test_the_entropy_reference_is_sharp_enough_to_fail():
+    sets = probabilities(ordinary, 0, 30, 5, 10)
+    widths = [np.ptp(reference.highest_shannon_entropy(members)) for members in sets]
+    assert np.quantile(widths, 0.9) < 1e-9
+
+
+@pytest.mark.parametrize("case", KNOWN, ids=lambda case: case["name"])
+def test_known_answers(case):
+    sets = cq.CredalSet(case["members"], member_axis=0)
+    for key, convex in [("convex", True), ("points", False)]:
+        for name, value in cq.score(sets.replace(convex=convex), list(case[key])).items():
+            assert_close(value, float(case[key][name]), what=name)
+    assert_close(cq.hartley(sets), case["hartley"])
+    for rule in ("e_admissibility", "maximality"):
+        assert cq.predict_set(sets, rule).tolist() == case[rule]
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float16, np.float32, np.float64])
+def test_a_tie_is_decided_in_float64(dtype):
+    counts = np.array([[[5, 1, 3], [1, 5, 3], [7, 2, 0]]], dtype)
+    assert_close(cq.epistemic(cq.CredalSet(counts, tolerance=np.inf), "zero_one"), [7 / 9])
+    if dtype in (np.float16, np.float32):
+        # Sums of 9/8 are within a tolerance that float32 arithmetic serves.
+        assert_close(cq.epistemic(cq.CredalSet(counts / 8, tolerance=0.2), "zero_one"), [7 / 9])
+
+
+def test_float32_neighbours_are_not_a_tie():
+    below = np.nextafter(np.float32(0.45), np.float32(0))
+    values = np.array([[[0.45, below, 0.1], [0.9, 0.05, 0.05]]], np.float32)
+    assert cq.epistemic(values, "zero_one") == 0
+
+
+@pytest.mark.parametrize("loss", ["log", "brier", "spherical"])
+@pytest.mark.parametrize("classes", [10, 100])
+def test_tiny_divergences_of_confident_rows_keep_their_digits(loss, classes):
+    z = np.random.default_rng(0).standard_normal((50, 5, classes)).astype(np.float32)
+    z[..., 0] += np.linspace(12, 20, 50)[:, None] if loss == "log" else 12
+    members, logs = reference.distributions(z, logits=True)
+    exact = [reference.divergences(loss, *row).max() for row in zip(members, logs, strict=True)]
+    for sets in (cq.CredalSet(z, logits=True), members.astype(np.float32)):
+        np.testing.assert_allclose(cq.epistemic(sets, loss), exact, rtol=0.01)
+
+
+@each_float
+@pytest.mark.parametrize("classes", [50_257, 2**20])
+def test_long_sums_stay_accurate(dtype, classes):
+    values = np.full((1, 3, classes), 1 / classes)
+    values[0, 1, : classes // 2] *= 3
+    values[0, 2, 0] = 1
+    values = (values / values.sum(-1, keepdims=True)).astype(dtype)
+    for from_logits, given_values in [(False, values), (True, np.log(values))]:
+        members, logs = (part[0] for part in reference.distributions(given_values, from_logits))
+        sets = cq.CredalSet(given_values, logits=from_logits, convex=False)
+        for loss in ("log", "brier", "spherical"):
+            expected = reference.credal_measures(loss, members, logs, convex=False)
+            assert_between(cq.epistemic(sets, loss), *expected["epistemic"], accuracy(dtype))
+            assert_between(cq.total(sets, loss).upper, *expected["total_upper"], accuracy(dtype))
+
+
+@each_float
+def test_masked_logits_at_the_end_of_the_range(dtype):
+    lowest = np.finfo(dtype).min
+    values = np.array([[[0, 1, lowest], [1, 0, lowest]], [[0, -90, 0], [0, lowest, 0]]], dtype)
+    check(values, convex=False, logits=True)
+
+
+def test_example_data_closes_every_gap_and_peaks_between_members():
+    sets = cq.CredalSet(cq.load_example()["mnist_logits"], logits=True)
+    excess = cq.aleatoric(sets).upper - cq.aleatoric(sets.replace(convex=False)).upper
+    assert excess.min() == 0
+    assert 0.4 < (excess > 1e-6).mean() < 0.8
