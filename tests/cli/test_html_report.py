@@ -97,6 +97,7 @@ def test_users_text_is_escaped_and_nothing_is_fetched(cli, long_table):
         ("y.txt", lambda path, y: np.savetxt(path, np.char.upper(CLASSES[y]), "%s")),
         ("y.csv", lambda path, y: pd.DataFrame({"Label": y, "fold": 0}).to_csv(path)),
         ("y.csv", lambda path, y: by_id(CLASSES[y]).to_csv(path, sep=";", encoding="utf-16")),
+        ("y.parquet", lambda path, y: pd.DataFrame({"digit": y}).to_parquet(path)),
         ("y.parquet", lambda path, y: by_id(y).to_parquet(path)),
     ],
 )

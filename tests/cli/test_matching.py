@@ -94,6 +94,18 @@ def test_an_unnamed_id_is_never_ignored(cli, any_blocks, check_scores, probs, lo
     check_scores(cli(*command, "--no-id").table, probs)
 
 
+@pytest.mark.parametrize("name", [None, "id"])
+def test_an_index_that_parquet_has_in_metadata_only(cli, any_blocks, check_scores, probs, name):
+    for m in range(3):
+        table = pd.DataFrame(probs[:, m], columns=list("abcd")).rename_axis(name)
+        table[:: -1 if m else 1].to_parquet(f"{m}.parquet")
+    command = ["score", "0.parquet", "1.parquet", "2.parquet", "--per-member"]
+    if name is None:
+        assert "--id 'index'" in cli.fails(*command)
+        command += ["--id", "index"]
+    check_scores(cli(*command).table, probs)
+
+
 def test_an_index_of_text_is_the_id(cli, check_scores, probs, long_table):
     for seed, name in enumerate("abc"):
         table = member(long_table, name)

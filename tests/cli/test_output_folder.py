@@ -86,6 +86,12 @@ def test_results_inside_the_input_folder_are_not_inputs(cli, shards):
     assert "Scored 0 shards; 3 already" in cli(*command).err
 
 
+@pytest.mark.skipif(os.name != "posix", reason="links")
+def test_a_link_back_up_is_not_followed(cli, shards):
+    os.symlink("..", "data/day=1/up")
+    assert scored(cli, "data") == 3
+
+
 def test_a_moved_project_resumes(cli, monkeypatch, shards):
     assert scored(cli, "data") == 3
     os.mkdir("moved")

@@ -177,12 +177,13 @@ def test_marks_that_may_group_thousands(cli, check_scores, used, other):
         (with_column("loss", 0.5), "--class-columns"),
         ("id,member,p\n1,a,0.5\n1,b,0.25\n", "two or more"),
         ("x,y,z\nu,v,w\n0.5,0.25,0.25\n", "--header-line"),
+        (CLEAN.replace("0.3,0.3,0.4", "30%,30%,40"), "line 5, column 'eel': '40' has no % sign"),
         ("", "empty"),
         ("\n \n", "empty"),
         (bytes(range(256)), "not text"),
         (CLEAN.encode("utf-16")[:-1], "truncated"),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_errors_name_the_place_and_the_cause(cli, any_blocks, content, expected):
     save(content)
@@ -202,6 +203,13 @@ def test_a_stray_column_is_never_taken_in_silence(cli, check_scores):
     ran = cli("score", "t.csv", "--logits", "--class-columns", "CAT, dog,eel")
     check_scores(ran.table, -PROBS, logits=True)
     assert ran.err == ""
+
+
+@pytest.mark.parametrize("number", ["1,250.5", "1.250,5", "1\xa0250,5", "1 250.5"])
+def test_thousands_that_cannot_be_decimals(cli, check_scores, number):
+    save(f"Image Id\tmember\ta\tb\n1\tx\t{number}\t1251\n1\ty\t1\t2\n")
+    table = cli("score", "t.csv", "--logits", "--id", "image_id").table
+    check_scores(table, np.array([[[1250.5, 1251], [1, 2]]]), logits=True)
 
 
 def test_a_header_alone_gives_a_header_alone(cli):

@@ -30,6 +30,7 @@ class Console(Watcher):
         if message not in self.notes:
             super().note(message)
             tqdm.write(f"Note: {message}", sys.stderr)
+            sys.stderr.flush()
 
     def advance(self, size: float) -> None:
         # Signals reach the main thread only. This stops the threads that it waits for.

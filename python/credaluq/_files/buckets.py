@@ -5,7 +5,9 @@ from __future__ import annotations
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,15 +22,20 @@ class _Scratch:
     """A file without a name, which the system removes however the process ends."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._size = 0
+        self._cleanup = ExitStack()
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        return self._cleanup.enter_context(tempfile.TemporaryFile())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        with blaming(tempfile.gettempdir()):
-            self._file.close()
+        # Closing fails only to store what a failed write left behind, which has been reported.
+        with suppress(OSError):
+            self._cleanup.close()
 
     def _append(self, data: Any) -> None:
         with blaming(tempfile.gettempdir()):

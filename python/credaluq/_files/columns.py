@@ -16,11 +16,11 @@ from credaluq._files.options import Options
 from credaluq._files.rows import Watcher
 
 SAMPLE_ROWS = 1000
-_INDEX = re.compile(r"|unnamed: 0(\.\d+)?|__index_level_\d+__")
-_ID = re.compile(r"index|idx|row|.*[_ ](id|index|idx)")
+_INDEX = re.compile(r"|unnamed:_0(\.\d+)?|__index_level_\d+__")
+_ID = re.compile(r"index|idx|row|.*_(id|index|idx)")
 _LABEL = re.compile(
-    r"((true|actual|gold|pred|predicted)[_ ]?)?(labels?|class|target|y)|y[_ ]?(true|pred|hat)"
-    r"|truth|ground[_ ]truth|pred|predicted|prediction|fold|split"
+    r"((true|actual|gold|pred|predicted)_?)?(labels?|class|target|y)|y_?(true|pred|hat)"
+    r"|truth|ground_truth|pred|predicted|prediction|fold|split"
 )
 
 
@@ -54,8 +54,8 @@ class Roles:
 
 
 def folded(name: str) -> str:
-    """A name without the differences that nobody means: padding, case, form of accents."""
-    return unicodedata.normalize("NFC", name.strip().casefold())
+    """A name without the differences that nobody means: case, spacing, form of accents."""
+    return unicodedata.normalize("NFC", "_".join(name.casefold().split()))
 
 
 def is_reserved(name: str) -> bool:
@@ -75,7 +75,7 @@ def find_column(path: str, names: Sequence[str], wanted: str) -> int | None:
     if len(found) > 1:
         raise FileProblem(f"{path} has more than one column named {quoted(wanted)}. Rename one.")
     if not found and folded(wanted) == "index":
-        return next((n for n, name in enumerate(names) if _is_index(n, name)), None)
+        return next((n for n, name in enumerate(names) if is_index(n, name)), None)
     return found[0] if found else None
 
 
@@ -97,7 +97,7 @@ def find_id(path: str, columns: Sequence[Column], wanted: str | None) -> int | N
     found = find_column(path, names, "id")
     if found is not None:
         return found
-    indexes = [n for n, name in enumerate(names) if _is_index(n, name)]
+    indexes = [n for n, name in enumerate(names) if is_index(n, name)]
     if len(indexes) == 1 and columns[indexes[0]].numbers is None and any(columns[indexes[0]].cells):
         return indexes[0]
     return None
@@ -155,7 +155,7 @@ def _guess_classes(
     columns: Sequence[Column], others: list[int], options: Options, watcher: Watcher
 ) -> list[int]:
     numeric = [
-        n for n in others if columns[n].numbers is not None and not _is_index(n, columns[n].name)
+        n for n in others if columns[n].numbers is not None and not is_index(n, columns[n].name)
     ]
     whole = {n for n in numeric if columns[n].is_whole}
     named = {
@@ -180,6 +180,8 @@ def _guess_classes(
     if surprising and len(taken) > 1:
         odd = [columns[n].name for n in taken if n in whole]
         doubt = f" Whole numbers only: {listed(odd)}." if 0 < len(odd) < len(taken) else ""
+        left = [columns[n].name for n in sorted(set(others) - set(taken))]
+        doubt += f" Left out: {listed(left)}." if left else ""
         watcher.note(
             f"Took {len(taken):,} columns as classes: "
             f"{listed((columns[n].name for n in taken), 120)}.{doubt} "
@@ -220,7 +222,7 @@ def _landmarks(columns: Sequence[Column], unused: list[int], taken: list[int]) -
         column = columns[n]
         cells = {folded(str(cell)) for cell in column.cells}
         distinct = len(cells) == len(column.cells) > 1 and not cells <= class_names
-        if _is_index(n, column.name):
+        if is_index(n, column.name):
             found.setdefault("index", n)
         elif _ID.fullmatch(folded(column.name)) or (
             distinct and not is_label(column.name) and (column.numbers is None or column.is_whole)
@@ -229,7 +231,7 @@ def _landmarks(columns: Sequence[Column], unused: list[int], taken: list[int]) -
     return found
 
 
-def _is_index(position: int, name: str) -> bool:
+def is_index(position: int, name: str) -> bool:
     """Whether this is the column that pandas writes for a frame's unnamed index."""
     return _INDEX.fullmatch(folded(name)) is not None and (position == 0 or bool(name.strip()))
 

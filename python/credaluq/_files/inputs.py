@@ -78,9 +78,10 @@ def open_reader(path: str, options: Options, watcher: Watcher) -> Reader:
 
 def find_files(paths: Sequence[str], *, skip: str | None = None) -> list[str]:
     """The given files, and the prediction files under the given folders but outside `skip`."""
-    found: dict[object, str] = {}
+    found: dict[str, str] = {}
+    skipped = set() if skip is None else {os.path.realpath(skip)}
     for path in paths:
-        files = list(_files_under(path, skip)) if os.path.isdir(path) else [path]
+        files = list(_files_under(path, skipped)) if os.path.isdir(path) else [path]
         if not files:
             raise FileProblem(f"{path} holds no .npy, .npz, safetensors, Parquet, CSV or TSV file.")
         for file in files:
@@ -92,7 +93,8 @@ def find_files(paths: Sequence[str], *, skip: str | None = None) -> list[str]:
     return list(found.values())
 
 
-def _files_under(folder: str, skip: str | None) -> Iterator[str]:
+def _files_under(folder: str, skip: set[str]) -> Iterator[str]:
+    skip = skip | {os.path.realpath(folder)}  # a link may lead back to it
     with blaming(folder):
         names = sorted(os.listdir(folder), key=_natural)
     for name in names:
@@ -102,7 +104,7 @@ def _files_under(folder: str, skip: str | None) -> Iterator[str]:
         if not os.path.isdir(path):
             if known_extension(name) or re.fullmatch(r"part[-_.]?\d[\w-]*", name):
                 yield path
-        elif skip is None or os.path.realpath(path) != os.path.realpath(skip):
+        elif os.path.realpath(path) not in skip:
             yield from _files_under(path, skip)
 
 

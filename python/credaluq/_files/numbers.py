@@ -13,11 +13,13 @@ _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 _SPELLINGS = (("\u2212", "-"), ("\u221e", "inf"))
 _PLAIN = r"^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,9})?|inf|infinity|nan)$"
 _ANY_STYLE = re.compile(
-    r"[+\u2212-]?((\d+([.,]\d*)*|[.,]\d+)(e[+\u2212-]?\d+)?\s?%?|inf|infinity|\u221e)", re.I
+    r"[+\u2212-]?((\d+(\s\d{3})*([.,]\d*)*|[.,]\d+)(e[+\u2212-]?\d+)?\s?%?|inf|infinity|\u221e)",
+    re.I,
 )
 _GROUPED = {
     ",": r"^[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?$",
     ".": r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?$",
+    " ": r"^[+-]?[1-9][0-9]{0,2}( [0-9]{3})+([.,][0-9]*)?$",
 }
 
 
@@ -73,8 +75,8 @@ class NumberParser:
             except pa.ArrowInvalid:
                 pass
         cells = self._with_points(_tidied(cells))
-        scaled = None
-        if _first(pc.ends_with(cells, "%")) >= 0:
+        scaled, percent = None, pc.ends_with(cells, "%")
+        if percent.true_count:
             # An exponent rounds once, so 12.3% is the very number that 0.123 is.
             cells = pc.replace_substring_regex(cells, r"^([^e]*?) ?%$", r"\1e-2")
             scaled = pc.ends_with(cells, "%").to_numpy(zero_copy_only=False)
@@ -85,15 +87,21 @@ class NumberParser:
                 bad, "is not a number. If the column is no class, pass --class-columns."
             )
         values = _floats(pc.utf8_ltrim(cells, "+"))
-        return values if scaled is None else np.where(scaled, values / 100, values)
+        if scaled is None:
+            return values
+        if (bare := _first(pc.and_not(pa.array(values > 1), percent))) >= 0:
+            raise BadNumber(bare, "has no % sign, but other cells do. Give all of them one.")
+        return np.where(scaled, values / 100, values)
 
     def _with_points(self, cells: pa.Array) -> pa.Array:
         self._mark = self._mark or _decimal_mark(cells, self._delimiter)
         if self._mark is None:
             return cells
         other = "," if self._mark == "." else "."
-        if self._given:
-            grouped = pc.match_substring_regex(cells, _GROUPED[other])
+        if _first(pc.match_substring(cells, other)) >= 0:
+            # Unless the mark was given, only a number with both shows that one groups thousands.
+            certain = pc.or_(pc.match_substring(cells, self._mark), self._given is not None)
+            grouped = pc.and_(certain, pc.match_substring_regex(cells, _GROUPED[other]))
             cells = pc.if_else(grouped, pc.replace_substring(cells, other, ""), cells)
         stray = _first(pc.match_substring_regex(cells, rf"^[+-]?[0-9]*[{other}][0-9]"))
         if stray >= 0:
@@ -115,12 +123,15 @@ def _tidied(cells: pa.Array) -> pa.Array:
         for spelling, plain in _SPELLINGS:
             cells = pc.replace_substring(cells, spelling, plain)
     cells = pc.ascii_lower(pc.ascii_trim_whitespace(cells))
+    if _first(pc.match_substring(cells, " ")) >= 0:
+        spaced = pc.match_substring_regex(cells, _GROUPED[" "])
+        cells = pc.if_else(spaced, pc.replace_substring(cells, " ", ""), cells)
     return pc.if_else(pc.is_in(cells, pa.array(_MISSING)), "nan", cells)
 
 
 def _decimal_mark(cells: pa.Array, delimiter: str) -> str | None:
-    """The mark that most cells use, if any does."""
-    marked = {mark: pc.match_substring(cells, mark) for mark in ".,"}
+    """The mark that comes last in most cells, if any has one."""
+    marked = {mark: pc.match_substring_regex(cells, f"[{mark}][^.,]*$") for mark in ".,"}
     mark = max(marked, key=lambda mark: marked[mark].true_count)
     if not marked[mark].true_count:
         return None

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
@@ -22,6 +23,10 @@ class ParquetTable:
         with blaming(path, pa.ArrowException, ValueError), open(path, "rb") as file:
             parquet = pq.ParquetFile(file)
             self.schema, self.n_rows = parquet.schema_arrow, parquet.metadata.num_rows
+            self._n_stored = len(self.schema)
+            self._index = _range_index(self.schema, self.n_rows)
+            if self._index is not None:
+                self.schema = self.schema.append(pa.field(self._index[0], pa.int64()))
             self.names: list[str] = self.schema.names
         name, count = (Counter(self.names).most_common(1) or [("", 0)])[0]
         if count > 1:
@@ -45,20 +50,37 @@ class ParquetTable:
 
     def chunks(self, wanted: list[int], n_rows: int) -> Iterator[dict[int, pa.Array]]:
         """The wanted columns, by position, so many rows at a time."""
-        names = [self.names[n] for n in wanted]
+        stored = {n: self.names[n] for n in wanted if n < self._n_stored}
         seen = 0
         with blaming(self._path, pa.ArrowException, ValueError), open(self._path, "rb") as file:
             # Without these two options Arrow reads whole row groups, which may be the whole file.
             parquet = pq.ParquetFile(
                 file, pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True
             )
-            for batch in parquet.iter_batches(n_rows, columns=names, use_threads=False):
+            for batch in parquet.iter_batches(
+                n_rows, columns=[*stored.values()], use_threads=False
+            ):
                 batch.validate(full=True)
+                chunk = {n: decoded(batch[name]) for n, name in stored.items()}
+                if self._index is not None and self._n_stored in wanted:
+                    part = self._index[1][seen : seen + len(batch)]
+                    chunk[self._n_stored] = pa.array(part.start + part.step * np.arange(len(batch)))
                 seen += len(batch)
                 if len(batch):
-                    yield {n: decoded(batch[name]) for n, name in zip(wanted, names, strict=True)}
+                    yield chunk
         if seen != self.n_rows:
             raise FileProblem(f"{self._path} is damaged: it has {seen:,} rows of {self.n_rows:,}.")
+
+
+def _range_index(schema: pa.Schema, n_rows: int) -> tuple[str, range] | None:
+    """pandas stores an evenly spaced index, such as that of reversed rows, in metadata alone."""
+    match schema.pandas_metadata:
+        case {"index_columns": [{"start": int(start), "stop": int(stop), "step": int(step)} as i]}:
+            name, values = str(i.get("name") or "__index_level_0__"), range(start, stop, step)
+            # Other tools keep the metadata when they filter the rows.
+            if len(values) == n_rows and name not in schema.names:
+                return name, values
+    return None
 
 
 def as_numbers(cells: pa.Array) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -91,12 +91,17 @@ class Block:
 def row_keys(name: str, reader: Reader, start: int, count: int) -> dict[str, pa.Array]:
     """The columns that identify instances without ids."""
     # A file's name need not be valid Unicode, but Arrow's text must be.
-    text = name.encode(errors="backslashreplace").decode()
-    source = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([text]))
-    rows = np.arange(start, start + count)
-    shape = reader.instance_shape or ()
-    if len(shape) < 2:
-        return {"source": source, "row": pa.array(rows)}
-    indices = np.unravel_index(rows, shape) if count else (rows,) * len(shape)
-    names = ["row", *(f"index_{axis}" for axis in range(1, len(shape)))]
-    return {"source": source} | {n: pa.array(i) for n, i in zip(names, indices, strict=True)}
+    text = name.encode(errors="backslashreplace")
+    ends = pa.py_buffer(np.array([0, len(text)], np.int32))
+    names = pa.StringArray.from_buffers(1, ends, pa.py_buffer(text))
+    keys = {"source": pa.DictionaryArray.from_arrays(as_arrow(np.zeros(count, np.int32)), names)}
+    indices: Sequence[NDArray[Any]] = [np.arange(start, start + count)]
+    if len(shape := reader.instance_shape or ()) > 1:
+        indices = np.unravel_index(indices[0], shape) if count else [*indices] * len(shape)
+    return keys | {f"index_{n}" if n else "row": as_arrow(i) for n, i in enumerate(indices)}
+
+
+def as_arrow(numbers: NDArray[Any]) -> pa.Array:
+    """A view, like `pa.array`, which would spend a quarter of a second importing pandas."""
+    data = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, data])

@@ -16,7 +16,7 @@ import credaluq as cq
 from credaluq._errors import InvalidPrediction, collected_warnings
 from credaluq._files.errors import FileProblem, listed, quoted, with_flags
 from credaluq._files.options import Options
-from credaluq._files.rows import Block, Watcher
+from credaluq._files.rows import Block, Watcher, as_arrow
 from credaluq._files.shards import Shard, read_blocks
 from credaluq._files.writers import WRITERS
 from credaluq._findings import Findings
@@ -72,7 +72,7 @@ class Scorer:
                 _, scores = self.score(block)
                 if clash := set(scores) & set(block.keys):
                     raise FileProblem(f"The id column cannot be named {listed(clash)}: a score is.")
-                columns = block.keys | {name: pa.array(values) for name, values in scores.items()}
+                columns = block.keys | {name: as_arrow(values) for name, values in scores.items()}
                 # Parquet writes a column that cannot be null several times faster.
                 fields = [pa.field(n, cells.type, nullable=False) for n, cells in columns.items()]
                 yield pa.record_batch(list(columns.values()), schema=pa.schema(fields))

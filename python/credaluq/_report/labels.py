@@ -10,7 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from credaluq._files.columns import Column, find_column, find_id, folded, is_label, require_column
+from credaluq._files.columns import (
+    Column,
+    find_column,
+    find_id,
+    folded,
+    is_index,
+    is_label,
+    require_column,
+)
 from credaluq._files.delimited import TextTable
 from credaluq._files.errors import FileProblem, blaming, counted, listed, quoted
 from credaluq._files.ids import comparable
@@ -132,7 +140,7 @@ def _columns(path: str, columns: list[Column], key: str | None, options: Options
     if key is not None:
         found = [require_column(path, names, key, "--labels-key")]
     else:
-        others = [n for n in range(len(names)) if n != id_]
+        others = [n for n in range(len(names)) if n != id_ and not is_index(n, names[n])]
         likely = [n for n in others if is_label(names[n]) and "pred" not in folded(names[n])]
         exact = [n for n in likely if folded(names[n]) == "label"]
         found = exact or [n for n in likely if folded(names[n]) not in _NOT_TRUTH] or others

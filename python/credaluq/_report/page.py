@@ -95,7 +95,8 @@ def _overview(
 
 def _files(data: Summary) -> str:
     more = len(data.paths) - 3
-    return ", ".join(data.paths[:3]) + (f" and {more:,} more" if more > 0 else "")
+    files = ", ".join(data.paths[:3]) + (f" and {more:,} more" if more > 0 else "")
+    return f"{files} ({data.key})" if data.key else files
 
 
 def _distributions(data: Summary, ood: Summary | None) -> Markup:

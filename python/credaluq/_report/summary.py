@@ -24,6 +24,7 @@ class Summary:
     """What the report knows of a data set. Arrays have a row for each instance."""
 
     paths: Sequence[str]
+    key: str | None
     n_members: int
     n_classes: int
     classes: tuple[str, ...] | None
@@ -66,6 +67,7 @@ def summarise(
         raise FileProblem(f"{paths[0]} has no valid instance to report on.")
     return Summary(
         paths,
+        options.key,
         sets.n_members,
         sets.n_classes,
         block.classes,
