@@ -10,7 +10,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from itertools import islice, product
 from pathlib import Path
 
@@ -24,14 +24,22 @@ from credaluq import plot
 from image_data import DEBIAN_FASHION_MNIST, GreyImages, grey_images
 from reporting import PAPER_MEASURES, positive, publish, save_picture, spread, table
 
-# Each strategy is a measure and whether it scores the hull. The paper scores the members alone,
-# and zero-one is the only one of its measures to which that makes a difference.
-HULL = "zero-one, hull"
-STRATEGIES = {
-    **{title: (measure, False) for title, measure in PAPER_MEASURES.items()},
-    HULL: ("epistemic_zero_one", True),
-    "random": ("random", False),
+
+@dataclass(frozen=True)
+class Strategy:
+    measure: str
+    convex: bool = False
+    temperature: float = 0.0
+
+
+PAPER_STRATEGIES = {title: Strategy(measure) for title, measure in PAPER_MEASURES.items()}
+# Of the paper's measures, only zero-one differs between the hull and its members.
+VARIATIONS = {
+    "zero-one, hull": Strategy("epistemic_zero_one", convex=True),
+    "log, temperature 1": Strategy("epistemic_log", temperature=1.0),
+    "Brier, temperature 1": Strategy("epistemic_brier", temperature=1.0),
 }
+STRATEGIES = {**PAPER_STRATEGIES, **VARIATIONS, "random": Strategy("random")}
 
 
 @dataclass
@@ -90,9 +98,10 @@ def learning_curve(
     strategy: str, seed: int, training: GreyImages, test: GreyImages, options: argparse.Namespace
 ) -> list[float]:
     """Test accuracy after each round. One seed gives every strategy the same pool and start."""
-    measure, convex = STRATEGIES[strategy]
+    measure, convex, temperature = astuple(STRATEGIES[strategy])
     learner = MLPEnsemble(int(training.labels.max()) + 1, seed, convex, options.steps)
-    settings = [measure, *asdict(learner).values(), options.pool, options.batch, options.rounds]
+    budget = (options.pool, options.batch, options.rounds)
+    settings = (measure, *astuple(learner), *budget, temperature)
     data = f"{training.fingerprint()}-{test.fingerprint()}"
     path = options.cache / data / f"{'-'.join(map(str, settings))}.json"
     if path.exists():
@@ -109,6 +118,7 @@ def learning_curve(
         measure=measure,
         initial=options.batch,
         batch=options.batch,
+        temperature=temperature,
         seed=seed,
     )
     accuracies = [
@@ -163,7 +173,9 @@ def main(arguments: list[str] | None = None) -> None:
         runs[strategy].append(learning_curve(strategy, seed, training, test, options))
     curves = {strategy: np.array(accuracies) for strategy, accuracies in runs.items()}
 
-    ax = plot.learning_curves(sizes, {name: c for name, c in curves.items() if name != HULL})
+    ax = plot.learning_curves(
+        sizes, {name: c for name, c in curves.items() if name not in VARIATIONS}
+    )
     save_picture(ax.figure, options.out / "active-learning.png")
     publish([summary(sizes, curves)], options.out)
 

@@ -56,4 +56,4 @@ def save_picture(figure: Figure, path: Path, *, dpi: int = 100) -> None:
     plt.close(figure)
     path.parent.mkdir(parents=True, exist_ok=True)
     picture = Image.open(full_colour).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+    picture.quantize(256, Image.Quantize.MEDIANCUT, kmeans=1).save(path, optimize=True)
