@@ -41,12 +41,16 @@ pub struct Element {
 
 /// A type that can be read from any bytes.
 pub(super) trait Stored: Copy {
+    const KIND: Kind;
+
     fn value(self) -> f64;
 }
 
 macro_rules! stored_as_is {
-    ($($type:ty)*) => {$(
+    ($($kind:ident $type:ty),*) => {$(
         impl Stored for $type {
+            const KIND: Kind = Kind::$kind;
+
             #[inline(always)]
             fn value(self) -> f64 {
                 self as f64
@@ -54,13 +58,15 @@ macro_rules! stored_as_is {
         }
     )*};
 }
-stored_as_is!(i8 i16 i32 i64 u8 u16 u32 u64 f32 f64);
+stored_as_is!(I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64);
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(super) struct Flag(u8);
 
 impl Stored for Flag {
+    const KIND: Kind = Kind::Bool;
+
     #[inline(always)]
     fn value(self) -> f64 {
         self.0.min(1).into()
@@ -72,6 +78,8 @@ impl Stored for Flag {
 pub(super) struct Bf16(u16);
 
 impl Stored for Bf16 {
+    const KIND: Kind = Kind::Bf16;
+
     #[inline(always)]
     fn value(self) -> f64 {
         f32::from_bits(u32::from(self.0) << 16).into()
@@ -83,6 +91,8 @@ impl Stored for Bf16 {
 pub(super) struct F16(u16);
 
 impl Stored for F16 {
+    const KIND: Kind = Kind::F16;
+
     /// Without branches or calls, so that a run of them converts in vector lanes.
     #[inline(always)]
     fn value(self) -> f64 {

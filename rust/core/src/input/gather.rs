@@ -1,8 +1,8 @@
 //! Copies instances from any layout and number type into a tile's vectors.
 
+use super::Sets;
 use super::block::{Axis, Block};
 use super::element::{Bf16, F16, Flag, Stored, read};
-use super::{Kind, Sets};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::tile::{Rows, Shape};
@@ -31,7 +31,7 @@ impl Walk {
 impl Sets<'_> {
     /// Fills `rows` from `instances`. Spare lanes repeat the last instance or class, so they are
     /// as valid as the rest and change no minimum or maximum.
-    #[simd]
+    #[inline(always)]
     pub(crate) fn gather<V: Vector>(
         &self,
         shape: &Shape<V>,
@@ -74,6 +74,28 @@ impl Sets<'_> {
         }
         Ok(())
     }
+
+    /// For each member, its share of the memory that a tile soon after `instance`'s will read. It
+    /// is a hint, and right where a tile's input is one stretch, or one for each member.
+    #[inline(always)]
+    pub(crate) fn upcoming<V: Vector>(
+        &self,
+        shape: &Shape<V>,
+        instance: usize,
+        out: &mut [*const u8],
+    ) {
+        let ahead = if shape.members * shape.depth < 128 { 2 } else { 1 };
+        let later = (instance + ahead * shape.instances()).min(self.instances - 1);
+        let mut out = out.iter_mut();
+        for block in &self.blocks {
+            let share = shape.instances() * block.classes.length * block.element.kind.size();
+            let step = block.members.stride.max(share as isize);
+            let mut address = block.address(later);
+            for out in out.by_ref().take(block.members.length) {
+                (*out, address) = (address, address.wrapping_offset(step));
+            }
+        }
+    }
 }
 
 /// # Safety
@@ -87,17 +109,14 @@ unsafe fn fill<V: Vector>(
     watch: &Watch,
 ) -> Outcome {
     macro_rules! by_type {
-        ($($kind:ident $type:ty),*) => {
+        ($($type:ty),*) => {
             match (block.element.kind, block.element.swapped) {
-                $((Kind::$kind, false) => fill_from::<V, $type, false>,
-                  (Kind::$kind, true) => fill_from::<V, $type, true>,)*
+                $((<$type>::KIND, false) => fill_from::<V, $type, false>,
+                  (<$type>::KIND, true) => fill_from::<V, $type, true>,)*
             }
         };
     }
-    let fill_from = by_type!(
-        Bool Flag, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64,
-        Bf16 Bf16, F16 F16, F32 f32, F64 f64
-    );
+    let fill_from = by_type!(Flag, i8, i16, i32, i64, u8, u16, u32, u64, Bf16, F16, f32, f64);
     // SAFETY: the caller vouches for the addresses, and the type is the block's.
     unsafe { fill_from(simd, grid, out, watch) }
 }
@@ -111,7 +130,7 @@ unsafe fn fill_from<V: Vector, T: Stored, const SWAPPED: bool>(
     out: &mut [V],
     watch: &Watch,
 ) -> Outcome {
-    let Grid { lanes, mut outer, mut inner } = *grid;
+    let (lanes, mut outer, mut inner) = (&grid.lanes, grid.outer, grid.inner);
     let size = size_of::<T>() as isize;
     let mut adjacent = true;
     for lane in 1..V::LEN {
@@ -127,16 +146,25 @@ unsafe fn fill_from<V: Vector, T: Stored, const SWAPPED: bool>(
     }
     // SAFETY: each use below names a lane's address plus whole strides within both lengths.
     let value = |address| V::narrow(unsafe { read::<T, SWAPPED>(address) });
+    let native = !SWAPPED && T::KIND == V::KIND;
+    assert!((outer.length - 1) * outer.step + (inner.length - 1) * inner.step < out.len());
+    let out = out.as_mut_ptr();
 
     for i in 0..outer.length {
-        let (base, out) = (i as isize * outer.stride, &mut out[i * outer.step..]);
+        let base = i as isize * outer.stride;
+        // SAFETY: j stays below the inner length, so the assertion above covers the position.
+        let store =
+            |j: usize, vector: V| unsafe { out.add(i * outer.step + j * inner.step).write(vector) };
         if adjacent {
             for j in 0..inner.length {
                 let first = lanes[0].wrapping_offset(base + j as isize * inner.stride);
-                out[j * inner.step] = V::from_fn(
-                    simd,
-                    #[inline(always)]
-                    |lane| value(first.wrapping_add(lane * size_of::<T>())),
+                store(
+                    j,
+                    V::from_fn(
+                        simd,
+                        #[inline(always)]
+                        |lane| value(first.wrapping_add(lane * size_of::<T>())),
+                    ),
                 );
             }
         } else if inner.stride == size && inner.length >= 4 {
@@ -148,21 +176,28 @@ unsafe fn fill_from<V: Vector, T: Stored, const SWAPPED: bool>(
                     #[inline(always)]
                     |lane| {
                         let first = lanes[lane].wrapping_offset(base + j as isize * size);
+                        if native {
+                            // SAFETY: these are four adjacent elements of the vector's own type.
+                            return unsafe { first.cast::<[V::Element; 4]>().read_unaligned() };
+                        }
                         let next = |n| value(first.wrapping_offset(n * size));
                         [next(0), next(1), next(2), next(3)]
                     },
                 );
                 for n in 0..4 {
-                    out[(j + n) * inner.step] = vectors[n];
+                    store(j + n, vectors[n]);
                 }
             }
         } else {
             for j in 0..inner.length {
                 let offset = base + j as isize * inner.stride;
-                out[j * inner.step] = V::from_fn(
-                    simd,
-                    #[inline(always)]
-                    |lane| value(lanes[lane].wrapping_offset(offset)),
+                store(
+                    j,
+                    V::from_fn(
+                        simd,
+                        #[inline(always)]
+                        |lane| value(lanes[lane].wrapping_offset(offset)),
+                    ),
                 );
             }
         }

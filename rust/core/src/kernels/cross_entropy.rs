@@ -1,7 +1,7 @@
 //! The largest excess of a cross-entropy over its entropy, among all pairs of members.
 
 use super::members::{Product, against, block, copy_instance, highest, table};
-use super::{BLOCK, MANY_MEMBERS, in_blocks};
+use super::{BLOCK, COLUMNS_PER_TICK, MANY_MEMBERS, in_blocks};
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
 use crate::tile::{Rows, Tile};
@@ -26,7 +26,7 @@ impl<V: Vector> CrossEntropy<V> {
         }
         let mut largest = shape.all(0.0);
         in_blocks!(shape.members, |first, R| {
-            let truths = block(&tile.probabilities, first, shape.members - 1, shape.depth);
+            let truths = (&tile.probabilities, first);
             largest = largest.max(excess::<V, R>(tile, truths, &entropies[first..], watch)?);
         });
         Ok(largest)
@@ -84,8 +84,7 @@ impl<V: Vector> CrossEntropy<V> {
                     bounds[member][lane] = V::narrow(0.0);
                 }
             }
-            let truths = block(picked, 1, BLOCK, shape.depth);
-            largest = largest.max(excess::<V, BLOCK>(tile, truths, &their_entropies, watch)?);
+            largest = largest.max(excess::<V, BLOCK>(tile, (picked, 1), &their_entropies, watch)?);
 
             counts = [0; MAX_LANES];
             for lane in 0..shape.instances() {
@@ -102,33 +101,51 @@ impl<V: Vector> CrossEntropy<V> {
     }
 }
 
-/// The largest excess of `R` truths against every member's prediction.
-#[simd]
+/// The largest excess of `R` truths, the rows from `first` on, against every member's prediction.
+#[inline(always)]
 fn excess<V: Vector, const R: usize>(
     tile: &Tile<V>,
-    truths: [&[V]; R],
+    (truths, first): (&Rows<V>, usize),
     entropies: &[V],
     watch: &Watch,
 ) -> Outcome<V> {
-    let shape = tile.shape;
-    let (mut truths, last) = (truths, shape.members - 1);
-    for truth in &mut truths {
-        *truth = &truth[..shape.depth];
-    }
-    let mut highest = [shape.all(0.0); R];
-    for pair in 0..shape.members.div_ceil(2) {
-        let first = 2 * pair;
-        let sums =
-            table::<V, Product, R, 2>(&shape, truths, block(&tile.logs, first, last, shape.depth));
-        let offsets = [tile.log_offsets[first], tile.log_offsets[last.min(first + 1)]];
-        for r in 0..R {
-            highest[r] = highest[r].max((offsets[0] - sums[r][0]).max(offsets[1] - sums[r][1]));
-        }
-        watch.tick(R * shape.depth)?;
-    }
-    let mut largest = shape.all(0.0);
-    for r in 0..R {
-        largest = largest.max(highest[r] - entropies[r]);
+    let mut largest = tile.shape.all(0.0);
+    let mut start = 0;
+    while start < tile.shape.members {
+        let end = tile.shape.members.min(start + COLUMNS_PER_TICK);
+        largest = largest.max(tile.shape.leaf(
+            #[inline(always)]
+            |shape| {
+                let (truths, entropies) =
+                    (block::<V, R>(truths, first, shape.depth), &entropies[..R]);
+                let (pairs, odd) = tile.log_offsets[start..end].as_chunks::<2>();
+                let mut largest = shape.all(0.0);
+                for (pair, offsets) in pairs.iter().enumerate() {
+                    let sums = table::<V, Product, R, 2>(
+                        &shape,
+                        truths,
+                        block(&tile.logs, start + 2 * pair, shape.depth),
+                    );
+                    for r in 0..R {
+                        let highest = (offsets[0] - sums[r][0]).max(offsets[1] - sums[r][1]);
+                        largest = largest.max(highest - entropies[r]);
+                    }
+                }
+                if let [offset] = *odd {
+                    let sums = table::<V, Product, R, 1>(
+                        &shape,
+                        truths,
+                        block(&tile.logs, end - 1, shape.depth),
+                    );
+                    for r in 0..R {
+                        largest = largest.max(offset - sums[r][0] - entropies[r]);
+                    }
+                }
+                largest
+            },
+        ));
+        watch.tick(R * (end - start) * tile.shape.depth)?;
+        start = end;
     }
     Ok(largest)
 }

@@ -1,10 +1,12 @@
 //! The largest squared distance between two members, taken from their differences: a Gram matrix
 //! would lose the tiny distances of confident predictions.
 
+use std::ops::Range;
+
 use super::members::{
     SquaredDifference, Term, against, block, copy_instance, highest, largest, pick, table,
 };
-use super::{MANY_MEMBERS, in_blocks};
+use super::{COLUMNS_PER_TICK, MANY_MEMBERS, in_blocks};
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
 use crate::tile::{Rows, Shape};
@@ -115,47 +117,89 @@ fn all_pairs<V: Vector>(
     weights: Option<&[V]>,
     watch: &Watch,
 ) -> Outcome<V> {
-    let shape = *shape;
-    let (depth, last) = (shape.depth, count - 1);
     let mut largest = shape.all(0.0);
     in_blocks!(count, |first, R| {
-        let rows = block::<V, R>(points, first, last, depth);
-        let within = shape.sums::<10>(
-            depth,
-            R * (R - 1) / 2,
-            #[inline(always)]
-            |sums, d| {
-                for i in 1..R {
-                    for j in 0..i {
-                        let pair = i * (i - 1) / 2 + j;
-                        sums[pair] = SquaredDifference::add(rows[i][d], rows[j][d], sums[pair]);
-                    }
-                }
-            },
-        );
-        for i in 1..R {
-            for j in 0..i {
-                let distance = shape.fold_sum(within[i * (i - 1) / 2 + j]);
-                largest = largest.max(weighted(distance, weights, first + i, first + j));
-            }
+        largest = largest.max(within::<V, R>(shape, points, first, weights));
+        let mut start = first + R;
+        watch.tick(R * shape.depth)?;
+        while start < count {
+            let others = start..count.min(start + COLUMNS_PER_TICK);
+            start = others.end;
+            watch.tick(R * others.len() * shape.depth)?;
+            largest = largest.max(between::<V, R>(shape, points, first, others, weights));
         }
-        for pair in 0..(count - first - R).div_ceil(2) {
-            let other = first + R + 2 * pair;
-            let distances = table::<V, SquaredDifference, R, 2>(
-                &shape,
-                rows,
-                block(points, other, last, depth),
-            );
-            for i in 0..R {
-                let a = weighted(distances[i][0], weights, first + i, other);
-                let b = weighted(distances[i][1], weights, first + i, last.min(other + 1));
-                largest = largest.max(a.max(b));
-            }
-            watch.tick(R * depth)?;
-        }
-        watch.tick(R * depth)?;
     });
     Ok(largest)
+}
+
+/// Among `R` points from `first` on.
+#[inline(always)]
+fn within<V: Vector, const R: usize>(
+    shape: &Shape<V>,
+    points: &Rows<V>,
+    first: usize,
+    weights: Option<&[V]>,
+) -> V {
+    shape.leaf(
+        #[inline(always)]
+        |shape| {
+            let rows = block::<V, R>(points, first, shape.depth);
+            let sums = shape.sums::<10>(
+                shape.depth,
+                R * (R - 1) / 2,
+                #[inline(always)]
+                |sums, d| {
+                    for i in 1..R {
+                        for j in 0..i {
+                            let pair = i * (i - 1) / 2 + j;
+                            sums[pair] = SquaredDifference::add(rows[i][d], rows[j][d], sums[pair]);
+                        }
+                    }
+                },
+            );
+            let mut largest = shape.all(0.0);
+            for i in 1..R {
+                for j in 0..i {
+                    let distance = shape.fold_sum(sums[i * (i - 1) / 2 + j]);
+                    largest = largest.max(weighted(distance, weights, first + i, first + j));
+                }
+            }
+            largest
+        },
+    )
+}
+
+/// From `R` points to `others`.
+#[inline(always)]
+fn between<V: Vector, const R: usize>(
+    shape: &Shape<V>,
+    points: &Rows<V>,
+    first: usize,
+    others: Range<usize>,
+    weights: Option<&[V]>,
+) -> V {
+    shape.leaf(
+        #[inline(always)]
+        |shape| {
+            let rows = block::<V, R>(points, first, shape.depth);
+            let mut largest = shape.all(0.0);
+            for pair in 0..others.len().div_ceil(2) {
+                // An odd one out is paired with its neighbour again.
+                let other = (others.start + 2 * pair).min(others.end - 2);
+                let distances = table::<V, SquaredDifference, R, 2>(
+                    &shape,
+                    rows,
+                    block(points, other, shape.depth),
+                );
+                for i in 0..R {
+                    let a = weighted(distances[i][0], weights, first + i, other);
+                    let b = weighted(distances[i][1], weights, first + i, other + 1);
+                    largest = largest.max(a.max(b));
+                }
+            }
+            largest
+        },
+    )
 }
 
 #[inline(always)]

@@ -32,17 +32,13 @@ impl Term for SquaredDifference {
     }
 }
 
-/// `N` rows from `first` on; past `last` they repeat it.
+/// `N` rows from `first` on. Cutting them by the caller's `depth` spares its loop the bounds checks.
 #[inline(always)]
-pub fn block<V: Vector, const N: usize>(
-    rows: &Rows<V>,
-    first: usize,
-    last: usize,
-    depth: usize,
-) -> [&[V]; N] {
-    let mut block = [&rows.row(first)[..depth]; N];
-    for n in 1..N {
-        block[n] = &rows.row((first + n).min(last))[..depth];
+pub fn block<V: Vector, const N: usize>(rows: &Rows<V>, first: usize, depth: usize) -> [&[V]; N] {
+    let mut rest = &rows.vectors()[first * depth..];
+    let mut block = [rest; N];
+    for row in &mut block {
+        (*row, rest) = rest.split_at(depth);
     }
     block
 }
@@ -76,8 +72,28 @@ pub fn table<V: Vector, T: Term, const R: usize, const C: usize>(
     table
 }
 
+/// Fills `$out`, a block of members at a time, from their unfolded `$sums`.
+macro_rules! per_member {
+    ($shape:ident, $out:ident, $watch:ident, |$first:ident, $size:ident| $sums:expr) => {{
+        in_blocks!($out.len(), |$first, $size| {
+            let out = &mut $out[$first..][..$size];
+            $shape.leaf(
+                #[inline(always)]
+                |$shape| {
+                    let sums: [V; $size] = $sums;
+                    for n in 0..$size {
+                        out[n] = $shape.fold_sum(sums[n]);
+                    }
+                },
+            );
+            $watch.tick($size * $shape.depth)?;
+        });
+        Ok(())
+    }};
+}
+
 /// For each member, the dot product of its rows in `a` and `b`.
-#[simd]
+#[inline(always)]
 pub fn own_products<V: Vector>(
     shape: &Shape<V>,
     a: &Rows<V>,
@@ -85,11 +101,10 @@ pub fn own_products<V: Vector>(
     out: &mut [V],
     watch: &Watch,
 ) -> Outcome {
-    let (depth, last) = (shape.depth, out.len() - 1);
-    in_blocks!(out.len(), |first, N| {
-        let (a, b) = (block::<V, N>(a, first, last, depth), block::<V, N>(b, first, last, depth));
-        let sums = shape.sums::<N>(
-            depth,
+    per_member!(shape, out, watch, |first, N| {
+        let (a, b) = (block::<V, N>(a, first, shape.depth), block::<V, N>(b, first, shape.depth));
+        shape.sums::<N>(
+            shape.depth,
             N,
             #[inline(always)]
             |sums, d| {
@@ -97,17 +112,12 @@ pub fn own_products<V: Vector>(
                     sums[n] = Product::add(a[n][d], b[n][d], sums[n]);
                 }
             },
-        );
-        for n in 0..N {
-            out[first + n] = shape.fold_sum(sums[n]);
-        }
-        watch.tick(N * depth)?;
-    });
-    Ok(())
+        )
+    })
 }
 
 /// For each member, the sum of `T` between its row and `other`.
-#[simd]
+#[inline(always)]
 pub fn against<V: Vector, T: Term>(
     shape: &Shape<V>,
     _: T,
@@ -116,15 +126,19 @@ pub fn against<V: Vector, T: Term>(
     out: &mut [V],
     watch: &Watch,
 ) -> Outcome {
-    let (depth, last) = (shape.depth, out.len() - 1);
-    in_blocks!(out.len(), |first, N| {
-        let sums = table::<V, T, N, 1>(shape, block(rows, first, last, depth), [&other[..depth]]);
-        for n in 0..N {
-            out[first + n] = sums[n][0];
-        }
-        watch.tick(N * depth)?;
-    });
-    Ok(())
+    per_member!(shape, out, watch, |first, N| {
+        let (rows, other) = (block::<V, N>(rows, first, shape.depth), &other[..shape.depth]);
+        shape.sums::<N>(
+            shape.depth,
+            N,
+            #[inline(always)]
+            |sums, d| {
+                for n in 0..N {
+                    sums[n] = T::add(rows[n][d], other[d], sums[n]);
+                }
+            },
+        )
+    })
 }
 
 /// Each lane's first member of highest value among `members`.

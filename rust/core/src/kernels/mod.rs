@@ -12,6 +12,9 @@ pub const BLOCK: usize = 5;
 /// From this many members on, bounds that skip pairs repay their cost.
 pub const MANY_MEMBERS: usize = 40;
 
+/// How many members a block is paired with between two looks for an interrupt.
+pub const COLUMNS_PER_TICK: usize = 256;
+
 /// Runs `$body` for blocks of at most [`BLOCK`] that cover `0..$count`, with `$first` as each
 /// block's start and its size as the constant `$size`. The sizes are as even as they can be.
 macro_rules! in_blocks {

@@ -58,13 +58,12 @@ fn polynomial<V: Vector, const N: usize>(x: V, coefficients: [f64; N]) -> V {
 #[inline(always)]
 fn ln_of_parts<V: Vector>(exponent: V, mantissa: V) -> V {
     let f = mantissa - mantissa.like(1.0);
-    let of_mantissa = if V::KIND == Kind::F32 {
-        polynomial(f, LN_NARROW).mul_add(f * f, f)
+    if V::KIND == Kind::F32 {
+        polynomial(f, LN_NARROW).mul_add(f * f, exponent.mul_add(f.like(LN_2), f))
     } else {
         let s = f / (mantissa + f.like(1.0));
-        polynomial(s * s, LN_WIDE).mul_add(s * s, f.like(2.0)) * s
-    };
-    exponent.mul_add(f.like(LN_2), of_mantissa)
+        polynomial(s * s, LN_WIDE).mul_add(s * s * s, exponent.mul_add(f.like(LN_2), s + s))
+    }
 }
 
 /// ln x for normal x > 0.

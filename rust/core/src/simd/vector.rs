@@ -35,6 +35,9 @@ pub trait Vector: SimdFloat<Self::Simd> {
     /// Four vectors, of which number i holds `row(lane)[i]` in each lane.
     fn transpose(simd: Self::Simd, row: impl Fn(usize) -> [Self::Element; 4]) -> [Self; 4];
 
+    /// The lanes as float64; any after them are 0.
+    fn lanes(self) -> [f64; MAX_LANES];
+
     #[inline(always)]
     fn all(simd: Self::Simd, value: f64) -> Self {
         Self::splat(simd, Self::narrow(value))
@@ -64,7 +67,7 @@ impl<S: Simd> Vector for Narrow<S> {
     const EPSILON: f64 = f32::EPSILON as f64;
     const MIN_NORMAL: f64 = f32::MIN_POSITIVE as f64;
     const MANTISSA_BITS: u32 = 23;
-    const SPAN: usize = 32;
+    const SPAN: usize = 48;
     const ZERO_LOG: f64 = f32::MIN as f64 * (1.0 - 4e-6);
     const LOWEST_LOG: f64 = f32::MIN as f64 * (1.0 - 5e-6);
 
@@ -76,6 +79,12 @@ impl<S: Simd> Vector for Narrow<S> {
     #[inline(always)]
     fn widen(value: f32) -> f64 {
         value.into()
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> [f64; MAX_LANES] {
+        let (low, high) = fearless_simd::SimdWiden::widen(self);
+        low.combine(high).to_array()
     }
 
     #[inline(always)]
@@ -98,11 +107,35 @@ impl<S: Simd> Vector for Narrow<S> {
             let (c, d) = f32x4::load_array(simd, rows[1]).interleave(rows[3]);
             [a.zip_low(c), a.zip_high(c), b.zip_low(d), b.zip_high(d)]
         }
+        // No portable shuffle keeps to the two halves, and AVX2's others take twice as long.
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = simd.level().as_avx2() {
+            let rows = [row(0), row(1), row(2), row(3), row(4), row(5), row(6), row(7)];
+            let [a, b, c, d] = transpose_avx2(avx2, rows);
+            return [a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)];
+        }
         let [a, b, c, d] = square(simd, [row(0), row(1), row(2), row(3)]);
         let [e, f, g, h] = square(simd, [row(4), row(5), row(6), row(7)]);
         [a.combine(e), b.combine(f), c.combine(g), d.combine(h)]
     }
 }
+
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn transpose_avx2(avx2: Avx2, rows: [[f32; 4]; 8]) -> [std::arch::x86_64::__m256; 4] {
+        use std::arch::x86_64::*;
+        let pair = |n: usize| f32x4::load_array(avx2, rows[n]).combine(rows[n + 4]).into();
+        let (a, b, c, d) = (pair(0), pair(1), pair(2), pair(3));
+        let (ab_low, ab_high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
+        let (cd_low, cd_high) = (_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
+        [
+            _mm256_shuffle_ps::<0x44>(ab_low, cd_low),
+            _mm256_shuffle_ps::<0xee>(ab_low, cd_low),
+            _mm256_shuffle_ps::<0x44>(ab_high, cd_high),
+            _mm256_shuffle_ps::<0xee>(ab_high, cd_high),
+        ]
+    }
+);
 
 impl<S: Simd> Vector for Wide<S> {
     type Simd = S;
@@ -123,6 +156,11 @@ impl<S: Simd> Vector for Wide<S> {
     #[inline(always)]
     fn widen(value: f64) -> f64 {
         value
+    }
+
+    #[inline(always)]
+    fn lanes(self) -> [f64; MAX_LANES] {
+        self.combine(self.like(0.0)).to_array()
     }
 
     #[inline(always)]

@@ -42,6 +42,11 @@ impl Game {
                 return Ok(bracket);
             }
             precisely |= self.actions.len() == known;
+            // Each round starts afresh, so where most actions bind it is cheaper to take them all.
+            if self.actions.len() > 16.max(payoffs.columns / 2) {
+                self.actions.clear();
+                self.actions.extend((0..payoffs.columns).filter(|&action| Some(action) != against));
+            }
         }
     }
 

@@ -22,13 +22,13 @@ pub trait Number:
 {
     /// How far a step may overrun a row to reach a larger pivot (Harris's rule).
     const OVERRUN: f64;
-    /// Limits are raised at random by up to this, so that ties cannot make the method cycle.
+    /// Limits are raised at random by up to this, so that ties cannot stall the method.
     const JITTER: f64;
 }
 
 impl Number for f64 {
     const OVERRUN: f64 = 1e-15;
-    const JITTER: f64 = 0.0;
+    const JITTER: f64 = 2e-12;
 }
 
 impl Number for Double {
@@ -69,10 +69,12 @@ impl Simplex {
         watch: &Watch,
     ) -> Outcome {
         if precisely {
-            self.precise.load(problem, watch)?;
+            self.precise.load(problem, Double::JITTER, watch)?;
             self.precise.solve(&mut self.x, &mut self.prices, watch)
         } else {
-            self.plain.load(problem, watch)?;
+            // Small problems and soft rows seldom stall, and jitter costs the last digits.
+            let large = problem.variables.min(problem.rows - problem.soft_rows) > 32;
+            self.plain.load(problem, if large { f64::JITTER } else { 0.0 }, watch)?;
             self.plain.solve(&mut self.x, &mut self.prices, watch)
         }
     }
@@ -117,6 +119,7 @@ impl<T: Number> Tableau<T> {
     fn load(
         &mut self,
         problem: &Problem<impl Fn(usize, usize) -> f64, impl Fn(usize) -> f64>,
+        jitter: f64,
         watch: &Watch,
     ) -> Outcome {
         let Problem { variables, rows, soft_rows, .. } = *problem;
@@ -128,7 +131,7 @@ impl<T: Number> Tableau<T> {
             watch.tick(rows)?;
         }
         let mut random = fastrand::Rng::with_seed(0);
-        let mut jitter = || if T::JITTER > 0.0 { T::JITTER * random.f64() } else { 0.0 };
+        let mut jitter = || if jitter > 0.0 { jitter * random.f64() } else { 0.0 };
         self.entries.extend((0..rows).map(|row| T::from((problem.limit)(row)) + jitter().into()));
         self.entries.push(T::default());
         self.free.clear();

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::f64x8;
+
 use super::each::note_invalid;
 use super::measure::{Column, Formula, Statistic};
 use super::scorer::{Lanes, Request, Scorer};
@@ -196,7 +198,7 @@ impl<'a, V: Vector> Worker<'a, V> {
             if let Some(hartley) = &mut self.hartley {
                 self.hartley_values = hartley.evaluate(simd, watch)?;
             }
-            self.write(batch, start, invalid, outputs, findings);
+            self.write(batch, start, invalid, outputs);
         }
     }
 
@@ -214,17 +216,22 @@ impl<'a, V: Vector> Worker<'a, V> {
         for lane in lanes_of(invalid) {
             note_invalid(sets, instances[lane], findings)?;
         }
-        let mut open = 0;
+        let valid = !invalid & ((1 << instances.len()) - 1);
+        let (mut open, mut infinite) = (0, 0);
         for scorer in &mut self.scorers {
-            open |= match scorer {
-                Placed::OnTile(scorer) => scorer.scan(&self.tile, first, watch)?,
-                Placed::OnInstance(_) => u64::MAX,
-            };
+            match scorer {
+                Placed::OnTile(scorer) => {
+                    open |= scorer.scan(&self.tile, first, watch)?;
+                    infinite |= scorer.infinite;
+                }
+                Placed::OnInstance(_) => open = u64::MAX,
+            }
         }
+        findings.infinite += (infinite & valid).count_ones() as usize;
         if let Some(hartley) = &mut self.hartley {
             hartley.collect(&self.tile, first, watch)?;
         }
-        for lane in lanes_of(open & !invalid & ((1 << instances.len()) - 1)) {
+        for lane in lanes_of(open & valid) {
             findings.note_gap(self.solve(instances[lane], first, lane, watch)?);
         }
         Ok(invalid)
@@ -271,32 +278,21 @@ impl<'a, V: Vector> Worker<'a, V> {
 
     /// Writes a batch's results to outputs that begin at instance `start`.
     #[inline(always)]
-    fn write(
-        &self,
-        batch: &[usize],
-        start: usize,
-        invalid: u64,
-        outputs: &mut [&mut [f64]],
-        findings: &mut Findings,
-    ) {
+    fn write(&self, batch: &[usize], start: usize, invalid: u64, outputs: &mut [&mut [f64]]) {
         let unbroken =
             batch.len() == V::LEN && batch[V::LEN - 1] - batch[0] < V::LEN && invalid == 0;
-        let mut infinite = 0u64;
         for ((formula, request, scale), out) in self.plan.columns.iter().zip(outputs) {
             let [a, b] = formula.statistics();
             let (a, b) = (self.statistic(*request, a), self.statistic(*request, b));
-            let mut values: Lanes = [0.0; MAX_LANES];
-            for lane in 0..V::LEN {
-                values[lane] = scale
-                    * match formula {
-                        Formula::Just(_) => a[lane],
-                        Formula::Sum(..) => a[lane] + b[lane],
-                        Formula::Excess(..) => (a[lane] - b[lane]).max(0.0),
-                    };
-                infinite |= u64::from(values[lane] == f64::INFINITY) << lane;
-            }
+            let simd = self.tile.shape.simd;
+            let (a, b) = (f64x8::load_array_ref(simd, a), f64x8::load_array_ref(simd, b));
+            let values = match formula {
+                Formula::Just(_) => a,
+                Formula::Sum(..) => a + b,
+                Formula::Excess(..) => (a - b).max(0.0),
+            } * *scale;
             if unbroken {
-                out[batch[0] - start..][..V::LEN].copy_from_slice(&values[..V::LEN]);
+                out[batch[0] - start..][..V::LEN].copy_from_slice(&values.as_slice()[..V::LEN]);
             } else {
                 for (lane, instance) in batch.iter().enumerate() {
                     out[instance - start] =
@@ -304,6 +300,5 @@ impl<'a, V: Vector> Worker<'a, V> {
                 }
             }
         }
-        findings.infinite += (infinite & !invalid & ((1 << batch.len()) - 1)).count_ones() as usize;
     }
 }

@@ -19,6 +19,8 @@ pub struct Request {
 
 pub struct Scorer<V: Vector> {
     pub values: [Lanes; Statistic::OF_A_LOSS],
+    /// The last tile's instances of infinite divergence, a bit each.
+    pub infinite: u64,
     loss: Box<dyn Loss<V>>,
     wanted: [bool; Statistic::OF_A_LOSS],
     convex: bool,
@@ -47,6 +49,7 @@ impl<V: Vector> Scorer<V> {
         let mean = || Tile::new(one_member, request.loss.needs_logs(), watch);
         Ok(Self {
             values: Default::default(),
+            infinite: 0,
             needs_entropies: loss.epistemic_needs_entropies() || wanted[1..].contains(&true),
             loss,
             wanted,
@@ -76,6 +79,7 @@ impl<V: Vector> Scorer<V> {
             let (value, open) = self.loss.epistemic(tile, &self.entropies, self.convex, watch)?;
             self.store(shape, Divergence, first, value);
             self.open_divergence = open;
+            self.infinite = value.simd_eq(shape.all(f64::INFINITY)).to_bitmask();
         }
         let floor = shape.all(self.least_entropy);
         if self.wants(LowestEntropy) {
@@ -96,7 +100,7 @@ impl<V: Vector> Scorer<V> {
         Ok(self.open_divergence | self.open_peak)
     }
 
-    #[inline(always)]
+    #[simd]
     fn scan_means(&mut self, tile: &Tile<V>, first: usize, watch: &Watch) -> Outcome {
         let shape = &tile.shape;
         let base = self.entropies[0];
@@ -133,9 +137,7 @@ impl<V: Vector> Scorer<V> {
         if shape.across_classes {
             lanes[first] = value.lane(0);
         } else {
-            for lane in 0..V::LEN {
-                lanes[lane] = value.lane(lane);
-            }
+            *lanes = value.lanes();
         }
     }
 

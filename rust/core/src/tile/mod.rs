@@ -23,6 +23,12 @@ pub struct Tile<V: Vector> {
     pub log_offsets: Vec<V>,
     /// If not, no `logs` are `ZERO_LOG`.
     pub may_have_zeros: bool,
+    /// Scratch for the members that are normalised together.
+    sums: Vec<V>,
+    group_size: usize,
+    /// For each member, a row's worth of input that a later tile will read. Asking for it while
+    /// this one is normalised hides the wait for memory.
+    upcoming: Vec<*const u8>,
 }
 
 /// One instance in float64 with its classes in order, as the solvers take it.
@@ -31,8 +37,12 @@ pub type Instance<S> = Tile<Wide<S>>;
 impl<V: Vector> Tile<V> {
     pub fn new(shape: Shape<V>, with_logs: bool, watch: &Watch) -> Outcome<Self> {
         let logged = if with_logs { shape.members } else { 0 };
+        let group_size = Self::members_per_group(&shape);
         Ok(Self {
             shape,
+            sums: vec![shape.all(0.0); group_size],
+            group_size,
+            upcoming: vec![std::ptr::null(); shape.members],
             probabilities: Rows::new(shape.simd, shape.members, shape.depth, watch)?,
             logs: Rows::new(shape.simd, logged, shape.depth, watch)?,
             log_offsets: filled(shape.all(0.0), logged, watch)?,
@@ -41,20 +51,20 @@ impl<V: Vector> Tile<V> {
     }
 
     /// Reads up to `shape.instances()` instances, and gives a bit for each that is invalid.
-    #[inline(always)]
+    #[inline(never)]
     pub fn load(&mut self, sets: &Sets, instances: &[usize], watch: &Watch) -> Outcome<u64> {
-        sets.gather(&self.shape, instances, &mut self.probabilities, watch)?;
-        let invalid = normalise::normalise(self, &sets.options, watch)?;
-        Ok(invalid & ((1 << instances.len()) - 1))
+        self.shape.simd.vectorize(
+            #[inline(always)]
+            || {
+                sets.gather(&self.shape, instances, &mut self.probabilities, watch)?;
+                sets.upcoming(&self.shape, instances[0], &mut self.upcoming);
+                Ok(self.normalise(&sets.options, watch)? & ((1 << instances.len()) - 1))
+            },
+        )
     }
 
     pub fn has_logs(&self) -> bool {
         !self.log_offsets.is_empty()
-    }
-
-    /// Brings the logs up to date with probabilities that were set by hand.
-    pub fn refresh_logs(&mut self, watch: &Watch) -> Outcome {
-        if self.has_logs() { normalise::refresh_logs(self, watch) } else { Ok(()) }
     }
 }
 

@@ -1,4 +1,9 @@
 //! Turns the numbers as read into distributions and their logarithms, checking as it goes.
+//!
+//! Each stage runs over a group of members before the next begins. So the processor is not left
+//! waiting for one member's sum and division, and the group stays in the nearest cache.
+
+use std::ops::Range;
 
 use super::{Shape, Tile};
 use crate::input::Options;
@@ -6,56 +11,95 @@ use crate::runtime::{Outcome, Watch};
 use crate::simd::math::{exp, exp_normal, exp_normal_limit, ln, ln_normal};
 use crate::simd::*;
 
-/// Normalises every member, and gives a bit for each lane that is invalid.
-#[simd]
-pub fn normalise<V: Vector>(tile: &mut Tile<V>, options: &Options, watch: &Watch) -> Outcome<u64> {
-    let shape = tile.shape;
-    let smoothed = options.smoothing > 0.0;
-    if options.binary {
-        fill_class_zero(tile, options.logits);
+const VECTORS_PER_GROUP: usize = 256;
+
+/// Some members' rows, with the values that the stages pass on.
+struct Group<'a, V> {
+    rows: &'a mut [V],
+    logs: &'a mut [V],
+    sums: &'a mut [V],
+    /// The sum of each row's `fraction`s, and in the end the log of its sum.
+    offsets: &'a mut [V],
+    upcoming: &'a [*const u8],
+}
+
+impl<V: Vector> Tile<V> {
+    /// Normalises every member, and gives a bit for each lane that is invalid.
+    #[inline(always)]
+    pub(super) fn normalise(&mut self, options: &Options, watch: &Watch) -> Outcome<u64> {
+        let shape = self.shape;
+        let smoothed = options.smoothing > 0.0;
+        let with_logs = self.has_logs() && !smoothed;
+        if options.binary {
+            self.fill_class_zero(options.logits);
+        }
+        self.may_have_zeros = false;
+        let mut valid = V::Mask::splat(shape.simd, true);
+        let mut first = 0;
+        while first < shape.members {
+            let members = first..shape.members.min(first + self.group_size);
+            first = members.end;
+            watch.tick(members.len() * shape.depth)?;
+            let mut group = self.group(members);
+            let (checked, normal) = match (options.logits, with_logs) {
+                (true, true) => group.of_logits::<true>(&shape),
+                (true, false) => group.of_logits::<false>(&shape),
+                (false, true) => group.of_probabilities::<true>(&shape, options.tolerance),
+                (false, false) => group.of_probabilities::<false>(&shape, options.tolerance),
+            };
+            if smoothed {
+                group.smooth(&shape, options.smoothing);
+            }
+            valid &= checked;
+            self.may_have_zeros |= !normal;
+        }
+        if smoothed {
+            self.refresh_logs(watch)?;
+        }
+        Ok(shape.fold_any(!valid).to_bitmask())
     }
-    tile.may_have_zeros = false;
-    let valid = match (options.logits, tile.has_logs() && !smoothed) {
-        (true, true) => from_logits::<V, true>(tile, watch)?,
-        (true, false) => from_logits::<V, false>(tile, watch)?,
-        (false, true) => from_probabilities::<V, true>(tile, options.tolerance, watch)?,
-        (false, false) => from_probabilities::<V, false>(tile, options.tolerance, watch)?,
-    };
-    if smoothed {
-        let kept = shape.all(1.0 - options.smoothing);
-        let spread = shape.all(options.smoothing / shape.classes as f64);
-        for member in 0..shape.members {
-            rescale(
-                &shape,
-                tile.probabilities.row_mut(member),
-                #[inline(always)]
-                |p| p.mul_add(kept, spread),
-            );
+
+    /// Brings any logs up to date with probabilities that were changed.
+    #[inline(always)]
+    pub fn refresh_logs(&mut self, watch: &Watch) -> Outcome {
+        let shape = self.shape;
+        for member in 0..self.log_offsets.len() {
+            let mut group = self.group(member..member + 1);
+            group.sums[0] = shape.all(1.0);
+            group.take_logs::<false>(&shape);
+            self.may_have_zeros = true;
             watch.tick(shape.depth)?;
         }
-        tile.refresh_logs(watch)?;
+        Ok(())
     }
-    Ok(shape.fold_any(!valid).to_bitmask())
-}
 
-/// Both classes hold the number for class 1; class 0 gets its complement, or the logit 0.
-#[inline(always)]
-fn fill_class_zero<V: Vector>(tile: &mut Tile<V>, logits: bool) {
-    let shape = tile.shape;
-    let lanes = V::Mask::from_bitmask(shape.simd, if shape.across_classes { 1 } else { u64::MAX });
-    for member in 0..shape.members {
-        let first = &mut tile.probabilities.row_mut(member)[0];
-        let other = if logits { shape.all(0.0) } else { shape.all(1.0) - *first };
-        *first = lanes.select(other, *first);
+    pub(super) fn members_per_group(shape: &Shape<V>) -> usize {
+        (VECTORS_PER_GROUP / shape.depth).clamp(1, shape.members)
     }
-}
 
-#[inline(always)]
-fn rescale<V: Vector>(shape: &Shape<V>, row: &mut [V], map: impl Fn(V) -> V) {
-    for value in &mut *row {
-        *value = map(*value);
+    #[inline(always)]
+    fn group(&mut self, members: Range<usize>) -> Group<'_, V> {
+        let vectors = members.start * self.shape.depth..members.end * self.shape.depth;
+        Group {
+            rows: &mut self.probabilities.vectors_mut()[vectors.clone()],
+            logs: self.logs.vectors_mut().get_mut(vectors).unwrap_or_default(),
+            sums: &mut self.sums[..members.len()],
+            upcoming: &self.upcoming[members.clone()],
+            offsets: self.log_offsets.get_mut(members).unwrap_or_default(),
+        }
     }
-    row[shape.depth - 1] = shape.trim(row[shape.depth - 1]);
+
+    /// Both classes hold the number for class 1; class 0 gets its complement, or the logit 0.
+    #[inline(always)]
+    fn fill_class_zero(&mut self, logits: bool) {
+        let shape = self.shape;
+        let lanes = V::Mask::from_bitmask(shape.simd, if shape.across_classes { 1 } else { 0xff });
+        for member in 0..shape.members {
+            let first = &mut self.probabilities.row_mut(member)[0];
+            let other = if logits { shape.all(0.0) } else { shape.all(1.0) - *first };
+            *first = lanes.select(other, *first);
+        }
+    }
 }
 
 /// The distance to the nearest integer. A sum of these keeps the digits that a plain sum loses
@@ -65,142 +109,213 @@ fn fraction<V: Vector>(x: V) -> V {
     x - x.round_ties_even()
 }
 
-/// ln of a sum, corrected by the sum of its terms' fractions.
+/// The log of a row's sum, corrected by its `fractions`.
 #[inline(always)]
-fn ln_of_sum<V: Vector>(sum: V, inverse: V, fractions: V) -> V {
+fn ln_of_sum<V: Vector>(sum: V, fractions: V) -> V {
     let lost = fractions - (sum - (sum - fractions).round_ties_even());
-    lost.mul_add(inverse, ln_normal(sum))
+    lost / sum + ln_normal(sum)
 }
 
-#[simd]
-fn from_probabilities<V: Vector, const LOGS: bool>(
-    tile: &mut Tile<V>,
-    tolerance: f64,
-    watch: &Watch,
-) -> Outcome<V::Mask> {
-    let shape = tile.shape;
-    let least_sum = shape.all((1.0 - tolerance).max(V::MIN_NORMAL));
-    let most_sum = shape.all((1.0 + tolerance).min(f64::MAX));
-    let mut valid = V::Mask::splat(shape.simd, true);
-    for member in 0..shape.members {
-        let row = &mut tile.probabilities.row_mut(member)[..shape.depth];
-        let mut least = row[0];
-        let [sum] = shape.class_sums(
+impl<V: Vector> Group<'_, V> {
+    /// Gives the valid lanes, and whether every probability was a normal number.
+    #[inline(always)]
+    fn of_probabilities<const LOGS: bool>(
+        &mut self,
+        shape: &Shape<V>,
+        tolerance: f64,
+    ) -> (V::Mask, bool) {
+        let (rows, sums) = (&*self.rows, &mut *self.sums);
+        let least = shape.leaf(
             #[inline(always)]
-            |d| {
-                least = least.min(row[d]);
-                [row[d]]
+            move |shape| {
+                let mut least = rows[0];
+                for (row, sum) in rows.chunks_exact(shape.depth).zip(sums) {
+                    [*sum] = shape.class_sums(
+                        #[inline(always)]
+                        |d| {
+                            least = least.min(row[d]);
+                            [row[d]]
+                        },
+                    );
+                }
+                least
             },
         );
-        // A minimum may drop a NaN; the sum cannot.
-        valid &= least.simd_ge(shape.all(0.0)) & sum.simd_ge(least_sum) & sum.simd_le(most_sum);
-        let inverse = shape.all(1.0) / sum;
-        if !LOGS {
-            rescale(
-                &shape,
-                row,
-                #[inline(always)]
-                |p| p * inverse,
-            );
-        } else if least.simd_ge(shape.all(V::MIN_NORMAL)).all_true() {
-            take_logs::<V, true>(tile, member, sum, inverse);
-        } else {
-            take_logs::<V, false>(tile, member, sum, inverse);
+        let least_sum = shape.all((1.0 - tolerance).max(V::MIN_NORMAL));
+        let most_sum = shape.all((1.0 + tolerance).min(f64::MAX));
+        let mut valid = least.simd_ge(shape.all(0.0));
+        for sum in &mut *self.sums {
+            *sum = shape.fold_sum(*sum);
+            // A minimum may drop a NaN; the sum cannot.
+            valid &= sum.simd_ge(least_sum) & sum.simd_le(most_sum);
         }
-        watch.tick(shape.depth)?;
-    }
-    Ok(valid)
-}
-
-/// Takes a member's logs before dividing by `sum`, which would cost a subnormal its digits.
-#[inline(always)]
-fn take_logs<V: Vector, const NORMAL: bool>(tile: &mut Tile<V>, member: usize, sum: V, inverse: V) {
-    let shape = tile.shape;
-    let row = &mut tile.probabilities.row_mut(member)[..shape.depth];
-    let logs = &mut tile.logs.row_mut(member)[..shape.depth];
-    let [fractions] = shape.class_sums(
-        #[inline(always)]
-        |d| {
-            let p = row[d];
-            logs[d] = if NORMAL { ln_normal(p) } else { ln(p) };
-            row[d] = p * inverse;
-            [fraction(p)]
-        },
-    );
-    row[shape.depth - 1] = shape.trim(row[shape.depth - 1]);
-    tile.log_offsets[member] = ln_of_sum(sum, inverse, fractions);
-    tile.may_have_zeros |= !NORMAL;
-}
-
-#[simd]
-pub fn refresh_logs<V: Vector>(tile: &mut Tile<V>, watch: &Watch) -> Outcome {
-    let one = tile.shape.all(1.0);
-    for member in 0..tile.shape.members {
-        take_logs::<V, false>(tile, member, one, one);
-        watch.tick(tile.shape.depth)?;
-    }
-    Ok(())
-}
-
-#[simd]
-fn from_logits<V: Vector, const LOGS: bool>(tile: &mut Tile<V>, watch: &Watch) -> Outcome<V::Mask> {
-    let shape = tile.shape;
-    let mut valid = V::Mask::splat(shape.simd, true);
-    for member in 0..shape.members {
-        let row = tile.probabilities.row(member);
-        let (mut least, mut top, mut sum) = (row[0], row[0], row[0]);
-        for &logit in &row[1..] {
-            (least, top, sum) = (least.min(logit), top.max(logit), sum + logit);
+        let normal = least.simd_ge(shape.all(V::MIN_NORMAL)).all_true();
+        match (LOGS, normal) {
+            (false, _) => self.divide_by_sums(shape),
+            (true, true) => self.take_logs::<true>(shape),
+            (true, false) => self.take_logs::<false>(shape),
         }
-        top = shape.fold_max(top);
-        let normal = (least - top).simd_ge(shape.all(exp_normal_limit::<V>())) & !sum.is_nan();
-        if normal.all_true() {
-            softmax::<V, LOGS, true>(tile, member, top);
+        (valid, normal)
+    }
+
+    /// As `of_probabilities`.
+    #[inline(always)]
+    fn of_logits<const LOGS: bool>(&mut self, shape: &Shape<V>) -> (V::Mask, bool) {
+        let (rows, tops) = (&*self.rows, &mut *self.sums);
+        let normal = shape.leaf(
+            #[inline(always)]
+            move |shape| {
+                let mut normal = V::Mask::splat(shape.simd, true);
+                for (row, top) in rows.chunks_exact(shape.depth).zip(tops) {
+                    let (mut least, mut most) = (row[0], row[0]);
+                    // The sum is there to notice a NaN.
+                    let [sum] = shape.class_sums(
+                        #[inline(always)]
+                        |d| {
+                            (least, most) = (least.min(row[d]), most.max(row[d]));
+                            [row[d]]
+                        },
+                    );
+                    *top = shape.fold_max(most);
+                    normal &=
+                        (least - *top).simd_ge(shape.all(exp_normal_limit::<V>())) & !sum.is_nan();
+                }
+                normal.all_true()
+            },
+        );
+        let mut valid = V::Mask::splat(shape.simd, true);
+        if normal {
+            self.exponentiate::<LOGS, true>(shape);
         } else {
-            valid &= top.is_finite();
-            for &logit in row {
+            for top in &*self.sums {
+                valid &= top.is_finite();
+            }
+            for logit in &*self.rows {
                 valid &= !logit.is_nan();
             }
-            softmax::<V, LOGS, false>(tile, member, top);
+            self.exponentiate::<LOGS, false>(shape);
         }
-        watch.tick(shape.depth)?;
+        for sum in &mut *self.sums {
+            *sum = shape.fold_sum(*sum);
+        }
+        self.divide_by_sums(shape);
+        if LOGS {
+            self.finish_offsets(shape);
+        }
+        (valid, normal)
     }
-    Ok(valid)
-}
 
-#[inline(always)]
-fn softmax<V: Vector, const LOGS: bool, const NORMAL: bool>(
-    tile: &mut Tile<V>,
-    member: usize,
-    top: V,
-) {
-    let shape = tile.shape;
-    let row = &mut tile.probabilities.row_mut(member)[..shape.depth];
-    let logs = if LOGS { &mut tile.logs.row_mut(member)[..shape.depth] } else { &mut [] };
-    let [sum, fractions] = shape.class_sums(
-        #[inline(always)]
-        |d| {
-            let mut log = row[d] - top;
-            if !NORMAL {
-                let impossible = row[d].simd_eq(shape.all(f64::NEG_INFINITY));
-                log = impossible.select(shape.all(V::ZERO_LOG), log.max(shape.all(V::LOWEST_LOG)));
+    /// Starts from each member's top logit in `sums`.
+    #[inline(always)]
+    fn exponentiate<const LOGS: bool, const NORMAL: bool>(&mut self, shape: &Shape<V>) {
+        let (rows, logs, sums, offsets) =
+            (&mut *self.rows, &mut *self.logs, &mut *self.sums, &mut *self.offsets);
+        let upcoming = self.upcoming;
+        shape.leaf(
+            #[inline(always)]
+            move |shape| {
+                for (member, (row, sum)) in rows.chunks_exact_mut(shape.depth).zip(sums).enumerate()
+                {
+                    let (top, upcoming) = (*sum, upcoming[member]);
+                    let logs = if LOGS {
+                        &mut logs[member * shape.depth..][..shape.depth]
+                    } else {
+                        &mut []
+                    };
+                    let [powers, fractions] = shape.class_sums(
+                        #[inline(always)]
+                        |d| {
+                            prefetch(upcoming.wrapping_add(d * size_of::<V>()));
+                            let mut log = row[d] - top;
+                            if !NORMAL {
+                                let impossible = row[d].simd_eq(shape.all(f64::NEG_INFINITY));
+                                log = impossible.select(
+                                    shape.all(V::ZERO_LOG),
+                                    log.max(shape.all(V::LOWEST_LOG)),
+                                );
+                            }
+                            let power = if NORMAL { exp_normal(log) } else { exp(log) };
+                            row[d] = power;
+                            if LOGS {
+                                logs[d] = log;
+                            }
+                            [power, fraction(power)]
+                        },
+                    );
+                    *sum = powers;
+                    if LOGS {
+                        offsets[member] = fractions;
+                    }
+                }
+            },
+        );
+    }
+
+    /// Takes the logs before dividing by the sums, which would cost a subnormal its digits.
+    #[inline(always)]
+    fn take_logs<const NORMAL: bool>(&mut self, shape: &Shape<V>) {
+        let (rows, logs, sums, offsets) =
+            (&mut *self.rows, &mut *self.logs, &*self.sums, &mut *self.offsets);
+        let upcoming = self.upcoming;
+        shape.leaf(
+            #[inline(always)]
+            move |shape| {
+                let rows =
+                    rows.chunks_exact_mut(shape.depth).zip(logs.chunks_exact_mut(shape.depth));
+                for (member, (row, logs)) in rows.enumerate() {
+                    let (inverse, upcoming) = (shape.all(1.0) / sums[member], upcoming[member]);
+                    [offsets[member]] = shape.class_sums(
+                        #[inline(always)]
+                        |d| {
+                            prefetch(upcoming.wrapping_add(d * size_of::<V>()));
+                            let p = row[d];
+                            logs[d] = if NORMAL { ln_normal(p) } else { ln(p) };
+                            row[d] = p * inverse;
+                            [fraction(p)]
+                        },
+                    );
+                    shape.trim_row(row);
+                }
+            },
+        );
+        self.finish_offsets(shape);
+    }
+
+    #[inline(always)]
+    fn finish_offsets(&mut self, shape: &Shape<V>) {
+        for (offset, &sum) in self.offsets.iter_mut().zip(&*self.sums) {
+            *offset = ln_of_sum(sum, shape.fold_sum(*offset));
+        }
+    }
+
+    #[inline(always)]
+    fn divide_by_sums(&mut self, shape: &Shape<V>) {
+        let (rows, sums, upcoming) = (&mut *self.rows, &*self.sums, self.upcoming);
+        shape.leaf(
+            #[inline(always)]
+            move |shape| {
+                for ((row, &sum), upcoming) in
+                    rows.chunks_exact_mut(shape.depth).zip(sums).zip(upcoming)
+                {
+                    let inverse = shape.all(1.0) / sum;
+                    for (d, p) in row.iter_mut().enumerate() {
+                        prefetch(upcoming.wrapping_add(d * size_of::<V>()));
+                        *p *= inverse;
+                    }
+                    shape.trim_row(row);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn smooth(&mut self, shape: &Shape<V>, share: f64) {
+        let (kept, spread) = (shape.all(1.0 - share), shape.all(share / shape.classes as f64));
+        for row in self.rows.chunks_exact_mut(shape.depth) {
+            for p in &mut *row {
+                *p = p.mul_add(kept, spread);
             }
-            row[d] = if NORMAL { exp_normal(log) } else { exp(log) };
-            if LOGS {
-                logs[d] = log;
-            }
-            [row[d], fraction(row[d])]
-        },
-    );
-    let inverse = shape.all(1.0) / sum;
-    rescale(
-        &shape,
-        row,
-        #[inline(always)]
-        |p| p * inverse,
-    );
-    if LOGS {
-        tile.log_offsets[member] = ln_of_sum(sum, inverse, fractions);
-        tile.may_have_zeros |= !NORMAL;
+            shape.trim_row(row);
+        }
     }
 }

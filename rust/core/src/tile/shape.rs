@@ -17,8 +17,9 @@ pub struct Shape<V: Vector> {
     /// Vectors in a member's row.
     pub depth: usize,
     pub across_classes: bool,
-    /// The lanes of a row's last vector that hold a class.
-    live: V::Mask,
+    /// 1 in the lanes of a row's last vector that hold a class, else 0. A mask would turn into
+    /// masked stores, which are slow.
+    live: V,
 }
 
 impl<V: Vector> Shape<V> {
@@ -27,7 +28,7 @@ impl<V: Vector> Shape<V> {
             true => (classes.div_ceil(V::LEN), (classes - 1) % V::LEN + 1),
             false => (classes, V::LEN),
         };
-        let live = V::Mask::from_bitmask(simd, (1 << live) - 1);
+        let live = V::from_fn(simd, |lane| V::narrow(f64::from(lane < live)));
         Self { simd, members, classes, depth, across_classes, live }
     }
 
@@ -46,10 +47,46 @@ impl<V: Vector> Shape<V> {
         V::all(self.simd, value)
     }
 
+    /// Runs an inner loop as a function of its own, compiled once for each kind of row. Without
+    /// the other kinds' branches, or any call, its sums stay in registers.
+    #[inline(always)]
+    pub fn leaf<R>(&self, body: impl FnOnce(Self) -> R) -> R {
+        #[inline(never)]
+        fn compiled<V: Vector, R, const ACROSS: bool, const LONG: bool>(
+            shape: &Shape<V>,
+            body: impl FnOnce(Shape<V>) -> R,
+        ) -> R {
+            shape.simd.vectorize(
+                #[inline(always)]
+                || {
+                    let depth = if LONG {
+                        shape.depth.max(V::SPAN + 1)
+                    } else {
+                        shape.depth.clamp(1, V::SPAN)
+                    };
+                    body(Shape { across_classes: ACROSS, depth, ..*shape })
+                },
+            )
+        }
+        const { assert!(MOST_CLASSES_IN_DEPTH <= V::SPAN) };
+        match (self.across_classes, self.depth > V::SPAN) {
+            (false, _) => compiled::<V, R, false, false>(self, body),
+            (true, false) => compiled::<V, R, true, false>(self, body),
+            (true, true) => compiled::<V, R, true, true>(self, body),
+        }
+    }
+
     /// A row's last vector, with 0 in the lanes past the last class.
     #[inline(always)]
-    pub fn trim(&self, last: V) -> V {
-        self.live.select(last, self.all(0.0))
+    fn trim(&self, last: V) -> V {
+        if self.across_classes { last * self.live } else { last }
+    }
+
+    #[inline(always)]
+    pub fn trim_row(&self, row: &mut [V]) {
+        if self.across_classes {
+            row[self.depth - 1] = self.trim(row[self.depth - 1]);
+        }
     }
 
     #[inline(always)]
@@ -102,25 +139,32 @@ impl<V: Vector> Shape<V> {
         totals
     }
 
-    /// Each instance's `N` sums over the classes, where `terms` gives those of one vector of a
-    /// row. Its terms for lanes past the last class are ignored.
+    /// `N` sums along a row, not folded, where `terms` gives those of one vector. Its terms for
+    /// lanes past the last class are ignored.
     #[inline(always)]
     pub fn class_sums<const N: usize>(&self, mut terms: impl FnMut(usize) -> [V; N]) -> [V; N] {
+        // Adding two terms first halves the chain of dependent steps.
         let last = self.depth - 1;
         let mut totals = self.sums::<N>(
-            last,
+            last / 2,
             N,
             #[inline(always)]
-            |sums, step| {
-                let terms = terms(step);
+            |sums, pair| {
+                let (a, b) = (terms(2 * pair), terms(2 * pair + 1));
                 for n in 0..N {
-                    sums[n] += terms[n];
+                    sums[n] += a[n] + b[n];
                 }
             },
         );
+        if last % 2 == 1 {
+            let terms = terms(last - 1);
+            for n in 0..N {
+                totals[n] += terms[n];
+            }
+        }
         let terms = terms(last);
         for n in 0..N {
-            totals[n] = self.fold_sum(totals[n] + self.trim(terms[n]));
+            totals[n] += self.trim(terms[n]);
         }
         totals
     }

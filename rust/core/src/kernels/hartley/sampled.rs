@@ -33,7 +33,7 @@ pub fn estimate<V: Vector>(
             order.swap(position, other as usize);
         }
         in_blocks!(members, |first, N| {
-            let rows = block::<V, N>(centred, first, members - 1, classes);
+            let rows = block::<V, N>(centred, first, classes);
             let mut running = [shape.all(0.0); N];
             for (size, &class) in order[..sizes].iter().enumerate() {
                 let (mut high, mut low) = match first {
