@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from credaluq._files import buckets, rows, stored
@@ -69,7 +69,10 @@ def tables(folder, data):
         writer.writerows([row, *choose([], [], [], [[]], [[""] * len(header)])])
     path = folder / "table.csv"
     content = text.getvalue().replace("\r\n", choose("\r\n", "\n", "\r"))
-    path.write_bytes(content.encode(choose("utf-8", "utf-8-sig", "utf-16", "cp1252")))
+    encoding = choose("utf-8", "utf-8-sig", "utf-16", "cp1252")
+    path.write_bytes(saved := content.encode(encoding))
+    # Windows text that is valid UTF-8 throughout, such as "é€€", cannot be told from it.
+    assume(encoding != "cp1252" or saved.isascii() or "\ufffd" in saved.decode(errors="replace"))
 
     counts["tables"] += 1
     try:

@@ -71,6 +71,7 @@ VARIANTS = {
     "label name": with_column("truth", "cat"),
     "label under any name": with_column("digit", 2),
     "text with line breaks": with_column("note", '"one\n""two"", three"'),
+    "a very long text": with_column("note", "x" * 140_000),
     "a bare quote in text": with_column("note", '5" disk'),
     "numbered classes": "id,member,0,1,2\n" + BODY,
     "classes that differ in case": "id,member,a,A,target\n" + BODY,
@@ -108,6 +109,11 @@ def test_compressed(cli, check_scores):
     check_scores(cli("score", "t.csv.gz").table, PROBS)
     save(gzip.compress(CLEAN.encode())[:-9], "t.csv.gz")
     assert "truncated" in cli.fails("score", "t.csv.gz")
+
+
+def test_windows_text_that_is_partly_utf8_by_chance(cli, any_blocks):
+    save(CLEAN.replace("007", "Fuß”").encode("cp1252"))
+    assert list(cli("score", "t.csv").table.id) == ["Fuß”", "Zoë", "NA"]
 
 
 def test_another_encoding(cli):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 
 from credaluq._extras import needs_extra
@@ -43,6 +44,8 @@ def run_on_cluster(
                 yield future.result()
             except distributed.KilledWorker:
                 yield Outcome(problem=f"{job.path}: several workers died while scoring it.")
+            except CancelledError:
+                yield Outcome(problem=f"The scheduler at {address} went away or cancelled the run.")
             except Exception as error:
                 yield Outcome(problem=f"{job.path}: the cluster failed to score it ({error!r}).")
             watcher.advance(os.path.getsize(job.path))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from operator import length_hint
 from typing import NamedTuple
@@ -21,13 +21,27 @@ from credaluq._files.options import Options
 from credaluq._files.rows import Reader, Rows, Watcher
 from credaluq._files.text import Text, UnclosedQuote, open_text, records
 
+# Arrow's cost for each column outweighs its speed for each cell in a wider table.
+_WIDEST_FOR_ARROW = 4096
+
 
 class Cells(NamedTuple):
     """Consecutive rows, as text."""
 
-    columns: list[pa.Array]
+    text: pa.Array  # one whole column after another
     lines: NDArray[np.int64]
     size: int
+
+    def columns(self, positions: Sequence[int]) -> pa.Array:
+        """These columns' cells, end to end."""
+        runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
+        count = len(self.lines)
+        parts = [self.text.slice(run[0] * count, len(run) * count) for run in runs]
+        return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+
+    def trimmed(self, position: int | None) -> pa.Array | None:
+        """One column without its padding, or None for no column."""
+        return None if position is None else pc.utf8_trim_whitespace(self.columns([position]))
 
 
 class TextTable:
@@ -64,11 +78,11 @@ class TextTable:
                 if not chunk:
                     break
                 lines = np.arange(first_line, text.lines_read + 1)
-                columns = self._plain_rows(chunk, len(lines))
-                if columns is None:
-                    columns, lines = self._any_rows(chunk, first_line, text)
+                cells = self._plain_rows(chunk, len(lines))
+                if cells is None:
+                    cells, lines = self._any_rows(chunk, first_line, text)
                 if len(lines):
-                    yield Cells(columns, lines, text.position() - position)
+                    yield Cells(cells, lines, text.position() - position)
                     position = text.position()
             if text.guessed_windows:
                 self._watcher.note(
@@ -84,14 +98,15 @@ class TextTable:
             row -= len(cells.lines)
         raise FileProblem(f"{self._path} changed while it was read.")
 
-    def _plain_rows(self, chunk: str, n_lines: int) -> list[pa.Array] | None:
+    def _plain_rows(self, chunk: str, n_lines: int) -> pa.Array | None:
         """Arrow's fast reading, if each line is one full row and Arrow can be trusted with it."""
         delimiter = self.delimiter
         # Arrow keeps the quotes of a padded cell, and drops a byte-order mark from any chunk.
         if ' "' in chunk or chunk[0] == "\ufeff" or delimiter == " " or not delimiter.isascii():
             return None
+        if (width := self._layout.width) > _WIDEST_FOR_ARROW:
+            return None
         data = chunk.encode()
-        width = self._layout.width
         extra = chunk[: chunk.index("\n")].count(delimiter) + 1 - width
         extra = max(extra, 0) if chunk.endswith(delimiter + "\n") else 0
         names = [str(n) for n in range(width + extra)]
@@ -117,11 +132,9 @@ class TextTable:
         # Blank rows and remarks show in the first cell.
         first = pc.utf8_trim_whitespace(columns[0])
         suspects = pc.or_(pc.equal(first, ""), pc.match_substring_regex(first, "^[#`]"))
-        return None if pc.any(suspects).as_py() else columns[:width]
+        return None if pc.any(suspects).as_py() else pa.concat_arrays(columns[:width])
 
-    def _any_rows(
-        self, chunk: str, line: int, text: Text
-    ) -> tuple[list[pa.Array], NDArray[np.int64]]:
+    def _any_rows(self, chunk: str, line: int, text: Text) -> tuple[pa.Array, NDArray[np.int64]]:
         """The general reading. It takes more lines from `text` if the chunk ends inside quotes."""
         width = self._layout.width
         in_chunk = iter([part + "\n" for part in chunk.split("\n")[:-1]])
@@ -137,14 +150,14 @@ class TextTable:
                             f"{quoted(self.delimiter.join(cells))}. Mend or remove the "
                             "line; if it is the last, the file may be truncated."
                         )
-                    rows.append(cells)
+                    rows.append(cells[:width])
                     lines.append(record.line)
                 if not length_hint(in_chunk):
                     break
         except UnclosedQuote as error:
             raise error.problem(self._path) from None
-        columns = [pa.array([row[n] for row in rows], pa.string()) for n in range(width)]
-        return columns, np.array(lines, np.int64)
+        by_column = list(chain.from_iterable(zip(*rows, strict=True)))
+        return pa.array(by_column, pa.string()), np.array(lines, np.int64)
 
 
 def _column(name: str, cells: list[str]) -> Column:
@@ -173,8 +186,8 @@ class DelimitedReader(Reader):
     def batches(self, block_bytes: int) -> Iterator[Rows]:
         roles, parser = self._roles, NumberParser(self._decimal, self._table.delimiter)
         # Text exists several times over while it is parsed.
-        for columns, lines, size in self._table.chunks(max(block_bytes // 4, 1)):
-            cells = pa.concat_arrays([columns[n] for n in roles.classes])
+        for chunk in self._table.chunks(max(block_bytes // 4, 1)):
+            cells, lines = chunk.columns(roles.classes), chunk.lines
             try:
                 values = parser.parse(cells).reshape(self.n_classes, -1).T
             except BadNumber as error:
@@ -186,10 +199,10 @@ class DelimitedReader(Reader):
                 ) from None
             yield Rows(
                 np.ascontiguousarray(values / 100 if roles.percent else values),
-                size,
-                None if roles.id is None else pc.utf8_trim_whitespace(columns[roles.id]),
-                None if roles.member is None else pc.utf8_trim_whitespace(columns[roles.member]),
-                {name: pc.utf8_trim_whitespace(columns[n]) for name, n in roles.landmarks.items()},
+                chunk.size,
+                chunk.trimmed(roles.id),
+                chunk.trimmed(roles.member),
+                {name: chunk.trimmed(n) for name, n in roles.landmarks.items()},
             )
 
     def place(self, row: int) -> str:

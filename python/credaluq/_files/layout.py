@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 from credaluq._files.columns import SAMPLE_ROWS, is_reserved
 from credaluq._files.errors import FileProblem, quoted
@@ -222,7 +223,7 @@ def _shorter(names: list[str], rows: list[list[str]]) -> bool:
 
 
 def _is_row(cells: list[str]) -> bool:
-    return sum(map(is_number, cells)) >= 2
+    return len(list(islice(filter(is_number, cells), 2))) == 2
 
 
 def _filled(cells: list[str]) -> int:

@@ -11,7 +11,7 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from credaluq._files.errors import FileProblem, blaming
 
@@ -21,14 +21,13 @@ COMPRESSIONS: dict[str, Callable[[Any], Any]] = {
     ".xz": lzma.open,
 }
 _MAX_LINE = 1 << 26  # 2^20 classes at 64 characters each
+_PEEK_BYTES = 1 << 16
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-# What Python's "surrogateescape" makes of bytes that are not UTF-8, and their Windows meaning.
-_WINDOWS_1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(0x80, 0x100)}
 
 
 class Record(NamedTuple):
@@ -41,14 +40,15 @@ class Record(NamedTuple):
 class Text:
     """An open text file. Every kind of line end reads as a line feed."""
 
-    def __init__(self, path: str, raw: io.BufferedReader, encoding: str | None) -> None:
+    def __init__(self, path: str, raw: BinaryIO, encoding: str | None) -> None:
         self.path = path
         self.lines_read = 0
-        self.guessed_windows = False
         self._raw = raw
         unpack = next((f for end, f in COMPRESSIONS.items() if path.lower().endswith(end)), None)
-        data = unpack(raw) if unpack else raw
-        encoding = encoding or _wide_encoding(data.peek(64)[:64])
+        data: Any = unpack(raw) if unpack else raw
+        start = data.peek(_PEEK_BYTES)
+        encoding = encoding or _wide_encoding(start[:64])
+        self.guessed_windows = encoding is None and not _is_utf8(start)
         errors = "strict" if encoding else "surrogateescape"
         self._stream = io.TextIOWrapper(data, encoding or "utf-8", errors)
 
@@ -71,18 +71,24 @@ class Text:
         return self._raw.tell()
 
     def _repaired(self, text: str) -> str:
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            self.guessed_windows = True
-            return text.translate(_WINDOWS_1252).encode(errors="replace").decode()
-        return text
+        """Some Windows text is valid UTF-8 by chance, so one invalid byte decides for the rest."""
+        data = text.encode(errors="surrogateescape")
+        self.guessed_windows = self.guessed_windows or not _is_utf8(data + b"\n")
+        return data.decode("cp1252", "replace") if self.guessed_windows else text
+
+
+def _is_utf8(start: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 @contextmanager
 def open_text(path: str, encoding: str | None) -> Iterator[Text]:
     """Open a text file. Without `encoding` it is UTF-8, -16 or -32, or else Windows-1252."""
-    with blaming(path, EOFError, zlib.error, lzma.LZMAError), open(path, "rb") as raw:
+    with blaming(path, EOFError, zlib.error, lzma.LZMAError), open(path, "rb", _PEEK_BYTES) as raw:
         try:
             yield Text(path, raw, encoding)
         except UnicodeError as error:
@@ -112,6 +118,7 @@ def records(lines: Iterable[str], delimiter: str, first_line: int) -> Iterator[R
         yield from lines
         ended = True
 
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_LINE))
     reader = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True)
     line = first_line
     try:
@@ -121,7 +128,7 @@ def records(lines: Iterable[str], delimiter: str, first_line: int) -> Iterator[R
                 raise UnclosedQuote(line)
             yield Record(line, [cell.strip() for cell in cells])
             line = first_line + reader.line_num
-    except csv.Error as error:  # a cell beyond the module's limit of 131,072 characters
+    except csv.Error as error:  # a cell beyond that limit
         raise UnclosedQuote(line) from error
 
 

@@ -115,7 +115,7 @@ def read_labels(path: str, key: str | None, options: Options, watcher: Watcher) 
     # The flags that describe the predictions' text do not describe this file's.
     text = TextTable(path, Options(encoding=options.encoding), watcher, known)
     wanted = _columns(path, text.columns, key, options)
-    parts = [[cells.columns[n] for n in wanted] for cells in text.chunks(1 << 22)]
+    parts = [[cells.columns([n]) for n in wanted] for cells in text.chunks(1 << 22)]
     return _labels(path, parts, lambda row: f"{path}, line {text.line_of(row)}")
 
 
