@@ -130,12 +130,10 @@ impl<V: Vector> Group<'_, V> {
             move |shape| {
                 let mut least = rows[0];
                 for (row, sum) in rows.chunks_exact(shape.depth).zip(sums) {
-                    [*sum] = shape.class_sums(
+                    *sum = shape.row_sum(
+                        row,
                         #[inline(always)]
-                        |d| {
-                            least = least.min(row[d]);
-                            [row[d]]
-                        },
+                        |p| least = least.min(p),
                     );
                 }
                 least
@@ -169,12 +167,10 @@ impl<V: Vector> Group<'_, V> {
                 for (row, top) in rows.chunks_exact(shape.depth).zip(tops) {
                     let (mut least, mut most) = (row[0], row[0]);
                     // The sum is there to notice a NaN.
-                    let [sum] = shape.class_sums(
+                    let sum = shape.row_sum(
+                        row,
                         #[inline(always)]
-                        |d| {
-                            (least, most) = (least.min(row[d]), most.max(row[d]));
-                            [row[d]]
-                        },
+                        |z| (least, most) = (least.min(z), most.max(z)),
                     );
                     *top = shape.fold_max(most);
                     normal &=

@@ -6,9 +6,6 @@
 
 use crate::simd::*;
 
-/// With more classes than this, a tile of several instances would outgrow the nearest cache.
-const MOST_CLASSES_IN_DEPTH: usize = 40;
-
 #[derive(Clone, Copy)]
 pub struct Shape<V: Vector> {
     pub simd: V::Simd,
@@ -32,9 +29,11 @@ impl<V: Vector> Shape<V> {
         Self { simd, members, classes, depth, across_classes, live }
     }
 
-    /// The faster layout. It never depends on the batch, so neither do a row's bits.
+    /// The faster layout, by measurement: folding short rows costs much, and so does a tile that
+    /// outgrows the cache. It never depends on the batch, so neither do a row's bits.
     pub fn fastest(simd: V::Simd, members: usize, classes: usize) -> Self {
-        Self::new(simd, members, classes, classes > MOST_CLASSES_IN_DEPTH)
+        let across_classes = classes > 256 || classes > 48 && members * classes > 4096;
+        Self::new(simd, members, classes, across_classes)
     }
 
     /// How many instances a tile holds.
@@ -59,20 +58,19 @@ impl<V: Vector> Shape<V> {
             shape.simd.vectorize(
                 #[inline(always)]
                 || {
-                    let depth = if LONG {
-                        shape.depth.max(V::SPAN + 1)
-                    } else {
-                        shape.depth.clamp(1, V::SPAN)
+                    let depth = match (ACROSS, LONG) {
+                        (true, _) => shape.depth.max(1),
+                        (false, true) => shape.depth.max(V::SPAN + 1),
+                        (false, false) => shape.depth.clamp(1, V::SPAN),
                     };
                     body(Shape { across_classes: ACROSS, depth, ..*shape })
                 },
             )
         }
-        const { assert!(MOST_CLASSES_IN_DEPTH <= V::SPAN) };
         match (self.across_classes, self.depth > V::SPAN) {
-            (false, _) => compiled::<V, R, false, false>(self, body),
-            (true, false) => compiled::<V, R, true, false>(self, body),
-            (true, true) => compiled::<V, R, true, true>(self, body),
+            (false, false) => compiled::<V, R, false, false>(self, body),
+            (false, true) => compiled::<V, R, false, true>(self, body),
+            (true, _) => compiled::<V, R, true, true>(self, body),
         }
     }
 
@@ -116,7 +114,7 @@ impl<V: Vector> Shape<V> {
     ) -> [V; N] {
         let zeros = [self.all(0.0); N];
         let mut totals = zeros;
-        if steps <= V::SPAN {
+        if steps <= V::SPAN && !self.across_classes {
             for step in 0..steps {
                 add(&mut totals, step);
             }
@@ -143,30 +141,51 @@ impl<V: Vector> Shape<V> {
     /// lanes past the last class are ignored.
     #[inline(always)]
     pub fn class_sums<const N: usize>(&self, mut terms: impl FnMut(usize) -> [V; N]) -> [V; N] {
-        // Adding two terms first halves the chain of dependent steps.
-        let last = self.depth - 1;
+        let steps = self.depth - usize::from(self.across_classes);
         let mut totals = self.sums::<N>(
-            last / 2,
+            steps,
             N,
             #[inline(always)]
-            |sums, pair| {
-                let (a, b) = (terms(2 * pair), terms(2 * pair + 1));
+            |sums, d| {
+                let terms = terms(d);
                 for n in 0..N {
-                    sums[n] += a[n] + b[n];
+                    sums[n] += terms[n];
                 }
             },
         );
-        if last % 2 == 1 {
-            let terms = terms(last - 1);
+        if self.across_classes {
+            let terms = terms(steps);
             for n in 0..N {
-                totals[n] += terms[n];
+                totals[n] += self.trim(terms[n]);
             }
         }
-        let terms = terms(last);
-        for n in 0..N {
-            totals[n] += self.trim(terms[n]);
-        }
         totals
+    }
+
+    /// A row's sum, not folded, showing each vector to `inspect` on the way.
+    #[inline(always)]
+    pub fn row_sum(&self, row: &[V], mut inspect: impl FnMut(V)) -> V {
+        // Adding four terms first shortens the chain of dependent steps.
+        let (last, rest) = row.split_last().expect("a row is not empty");
+        let (fours, others) = rest.as_chunks::<4>();
+        let [mut total] = self.sums::<1>(
+            fours.len(),
+            1,
+            #[inline(always)]
+            |sum, step| {
+                let [a, b, c, d] = fours[step];
+                for value in [a, b, c, d] {
+                    inspect(value);
+                }
+                sum[0] += (a + b) + (c + d);
+            },
+        );
+        for &value in others {
+            inspect(value);
+            total += value;
+        }
+        inspect(*last);
+        total + self.trim(*last)
     }
 }
 
