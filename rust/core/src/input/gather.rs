@@ -29,7 +29,7 @@ impl Walk {
 }
 
 impl Sets<'_> {
-    /// Fills `rows` from `instances`. Spare lanes repeat the last instance or class, so they are
+    /// Fills `rows` from ascending `instances`. Spare lanes repeat the last instance or class, so they are
     /// as valid as the rest and change no minimum or maximum.
     #[inline(always)]
     pub(crate) fn gather<V: Vector>(
@@ -39,7 +39,9 @@ impl Sets<'_> {
         rows: &mut Rows<V>,
         watch: &Watch,
     ) -> Outcome {
-        assert!(instances.iter().all(|&instance| instance < self.instances));
+        // Clamped, every lane lies within the input whatever the caller passes.
+        let last = instances[instances.len() - 1];
+        assert!(last < self.instances);
         assert_eq!((shape.members, shape.classes), (self.members, self.classes));
         let mut out = rows.vectors_mut();
         for block in &self.blocks {
@@ -52,13 +54,14 @@ impl Sets<'_> {
             };
             if !shape.across_classes {
                 for lane in 0..V::LEN {
-                    grid.lanes[lane] = block.address(instances[lane.min(instances.len() - 1)]);
+                    grid.lanes[lane] =
+                        block.address(instances.get(lane).map_or(last, |&i| i.min(last)));
                 }
                 // SAFETY: each lane starts at an instance and walks its members and classes.
                 unsafe { fill(shape.simd, block, &grid, mine, watch)? };
                 continue;
             }
-            let (start, stride) = (block.address(instances[0]), block.classes.stride);
+            let (start, stride) = (block.address(last), block.classes.stride);
             let whole = shape.classes / V::LEN;
             for (first, length) in [(0, whole), (whole, shape.depth - whole)] {
                 if length > 0 {
@@ -158,32 +161,21 @@ unsafe fn fill_from<V: Vector, T: Stored, const SWAPPED: bool>(
         if adjacent {
             for j in 0..inner.length {
                 let first = lanes[0].wrapping_offset(base + j as isize * inner.stride);
-                store(
-                    j,
-                    V::from_fn(
-                        simd,
-                        #[inline(always)]
-                        |lane| value(first.wrapping_add(lane * size_of::<T>())),
-                    ),
-                );
+                store(j, V::from_fn(simd, |lane| value(first.wrapping_add(lane * size_of::<T>()))));
             }
         } else if inner.stride == size && inner.length >= 4 {
             for quad in 0..inner.length.div_ceil(4) {
                 // The last four overlap their neighbours, so as not to pass the end.
                 let j = (4 * quad).min(inner.length - 4);
-                let vectors = V::transpose(
-                    simd,
-                    #[inline(always)]
-                    |lane| {
-                        let first = lanes[lane].wrapping_offset(base + j as isize * size);
-                        if native {
-                            // SAFETY: these are four adjacent elements of the vector's own type.
-                            return unsafe { first.cast::<[V::Element; 4]>().read_unaligned() };
-                        }
-                        let next = |n| value(first.wrapping_offset(n * size));
-                        [next(0), next(1), next(2), next(3)]
-                    },
-                );
+                let vectors = V::transpose(simd, |lane| {
+                    let first = lanes[lane].wrapping_offset(base + j as isize * size);
+                    if native {
+                        // SAFETY: these are four adjacent elements of the vector's own type.
+                        return unsafe { first.cast::<[V::Element; 4]>().read_unaligned() };
+                    }
+                    let next = |n| value(first.wrapping_offset(n * size));
+                    [next(0), next(1), next(2), next(3)]
+                });
                 for n in 0..4 {
                     store(j + n, vectors[n]);
                 }
@@ -191,14 +183,7 @@ unsafe fn fill_from<V: Vector, T: Stored, const SWAPPED: bool>(
         } else {
             for j in 0..inner.length {
                 let offset = base + j as isize * inner.stride;
-                store(
-                    j,
-                    V::from_fn(
-                        simd,
-                        #[inline(always)]
-                        |lane| value(lanes[lane].wrapping_offset(offset)),
-                    ),
-                );
+                store(j, V::from_fn(simd, |lane| value(lanes[lane].wrapping_offset(offset))));
             }
         }
         watch.tick(inner.length)?;

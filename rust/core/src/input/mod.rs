@@ -4,6 +4,8 @@ mod block;
 mod element;
 mod gather;
 
+use std::ops::Range;
+
 pub use block::Block;
 pub use element::{Element, Kind};
 
@@ -78,6 +80,20 @@ impl<'a> Sets<'a> {
     #[inline(always)]
     pub(crate) fn includes(&self, instance: usize) -> bool {
         self.mask.is_none_or(|mask| mask[instance] != 0)
+    }
+
+    /// Moves the first instances that are not masked from `remaining` into `batch`; counts them.
+    #[inline(always)]
+    pub(crate) fn take_included(&self, remaining: &mut Range<usize>, batch: &mut [usize]) -> usize {
+        if self.mask.is_none() && remaining.len() >= batch.len() {
+            for (lane, instance) in batch.iter_mut().enumerate() {
+                *instance = remaining.start + lane;
+            }
+            remaining.start += batch.len();
+            return batch.len();
+        }
+        let included = remaining.filter(|&instance| self.includes(instance));
+        batch.iter_mut().zip(included).map(|(slot, instance)| *slot = instance).count()
     }
 
     /// Whether float32 arithmetic keeps the accuracy promised for this input. Counts and minute

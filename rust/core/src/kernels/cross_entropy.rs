@@ -113,37 +113,34 @@ fn excess<V: Vector, const R: usize>(
     let mut start = 0;
     while start < tile.shape.members {
         let end = tile.shape.members.min(start + COLUMNS_PER_TICK);
-        largest = largest.max(tile.shape.leaf(
-            #[inline(always)]
-            |shape| {
-                let (truths, entropies) =
-                    (block::<V, R>(truths, first, shape.depth), &entropies[..R]);
-                let (pairs, odd) = tile.log_offsets[start..end].as_chunks::<2>();
-                let mut largest = shape.all(0.0);
-                for (pair, offsets) in pairs.iter().enumerate() {
-                    let sums = table::<V, Product, R, 2>(
-                        &shape,
-                        truths,
-                        block(&tile.logs, start + 2 * pair, shape.depth),
-                    );
-                    for r in 0..R {
-                        let highest = (offsets[0] - sums[r][0]).max(offsets[1] - sums[r][1]);
-                        largest = largest.max(highest - entropies[r]);
-                    }
+        let shape = &tile.shape;
+        largest = largest.max(inlined!(shape.leaf(|shape| {
+            let (truths, entropies) = (block::<V, R>(truths, first, shape.depth), &entropies[..R]);
+            let (pairs, odd) = tile.log_offsets[start..end].as_chunks::<2>();
+            let mut largest = shape.all(0.0);
+            for (pair, offsets) in pairs.iter().enumerate() {
+                let sums = table::<V, Product, R, 2>(
+                    &shape,
+                    truths,
+                    block(&tile.logs, start + 2 * pair, shape.depth),
+                );
+                for r in 0..R {
+                    let highest = (offsets[0] - sums[r][0]).max(offsets[1] - sums[r][1]);
+                    largest = largest.max(highest - entropies[r]);
                 }
-                if let [offset] = *odd {
-                    let sums = table::<V, Product, R, 1>(
-                        &shape,
-                        truths,
-                        block(&tile.logs, end - 1, shape.depth),
-                    );
-                    for r in 0..R {
-                        largest = largest.max(offset - sums[r][0] - entropies[r]);
-                    }
+            }
+            if let [offset] = *odd {
+                let sums = table::<V, Product, R, 1>(
+                    &shape,
+                    truths,
+                    block(&tile.logs, end - 1, shape.depth),
+                );
+                for r in 0..R {
+                    largest = largest.max(offset - sums[r][0] - entropies[r]);
                 }
-                largest
-            },
-        ));
+            }
+            largest
+        },)));
         watch.tick(R * (end - start) * tile.shape.depth)?;
         start = end;
     }

@@ -140,33 +140,25 @@ fn within<V: Vector, const R: usize>(
     first: usize,
     weights: Option<&[V]>,
 ) -> V {
-    shape.leaf(
-        #[inline(always)]
-        |shape| {
-            let rows = block::<V, R>(points, first, shape.depth);
-            let sums = shape.sums::<10>(
-                shape.depth,
-                R * (R - 1) / 2,
-                #[inline(always)]
-                |sums, d| {
-                    for i in 1..R {
-                        for j in 0..i {
-                            let pair = i * (i - 1) / 2 + j;
-                            sums[pair] = SquaredDifference::add(rows[i][d], rows[j][d], sums[pair]);
-                        }
-                    }
-                },
-            );
-            let mut largest = shape.all(0.0);
+    inlined!(shape.leaf(|shape| {
+        let rows = block::<V, R>(points, first, shape.depth);
+        let sums = inlined!(shape.sums::<10>(shape.depth, R * (R - 1) / 2, |sums, d| {
             for i in 1..R {
                 for j in 0..i {
-                    let distance = shape.fold_sum(sums[i * (i - 1) / 2 + j]);
-                    largest = largest.max(weighted(distance, weights, first + i, first + j));
+                    let pair = i * (i - 1) / 2 + j;
+                    sums[pair] = SquaredDifference::add(rows[i][d], rows[j][d], sums[pair]);
                 }
             }
-            largest
-        },
-    )
+        },));
+        let mut largest = shape.all(0.0);
+        for i in 1..R {
+            for j in 0..i {
+                let distance = shape.fold_sum(sums[i * (i - 1) / 2 + j]);
+                largest = largest.max(weighted(distance, weights, first + i, first + j));
+            }
+        }
+        largest
+    },))
 }
 
 /// From `R` points to `others`.
@@ -178,28 +170,25 @@ fn between<V: Vector, const R: usize>(
     others: Range<usize>,
     weights: Option<&[V]>,
 ) -> V {
-    shape.leaf(
-        #[inline(always)]
-        |shape| {
-            let rows = block::<V, R>(points, first, shape.depth);
-            let mut largest = shape.all(0.0);
-            for pair in 0..others.len().div_ceil(2) {
-                // An odd one out is paired with its neighbour again.
-                let other = (others.start + 2 * pair).min(others.end - 2);
-                let distances = table::<V, SquaredDifference, R, 2>(
-                    &shape,
-                    rows,
-                    block(points, other, shape.depth),
-                );
-                for i in 0..R {
-                    let a = weighted(distances[i][0], weights, first + i, other);
-                    let b = weighted(distances[i][1], weights, first + i, other + 1);
-                    largest = largest.max(a.max(b));
-                }
+    inlined!(shape.leaf(|shape| {
+        let rows = block::<V, R>(points, first, shape.depth);
+        let mut largest = shape.all(0.0);
+        for pair in 0..others.len().div_ceil(2) {
+            // An odd one out is paired with its neighbour again.
+            let other = (others.start + 2 * pair).min(others.end - 2);
+            let distances = table::<V, SquaredDifference, R, 2>(
+                &shape,
+                rows,
+                block(points, other, shape.depth),
+            );
+            for i in 0..R {
+                let a = weighted(distances[i][0], weights, first + i, other);
+                let b = weighted(distances[i][1], weights, first + i, other + 1);
+                largest = largest.max(a.max(b));
             }
-            largest
-        },
-    )
+        }
+        largest
+    },))
 }
 
 #[inline(always)]

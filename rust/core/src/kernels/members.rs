@@ -51,18 +51,13 @@ pub fn table<V: Vector, T: Term, const R: usize, const C: usize>(
     rows: [&[V]; R],
     columns: [&[V]; C],
 ) -> [[V; C]; R] {
-    let sums = shape.sums::<10>(
-        shape.depth,
-        R * C,
-        #[inline(always)]
-        |sums, d| {
-            for r in 0..R {
-                for c in 0..C {
-                    sums[r * C + c] = T::add(rows[r][d], columns[c][d], sums[r * C + c]);
-                }
+    let sums = inlined!(shape.sums::<10>(shape.depth, R * C, |sums, d| {
+        for r in 0..R {
+            for c in 0..C {
+                sums[r * C + c] = T::add(rows[r][d], columns[c][d], sums[r * C + c]);
             }
-        },
-    );
+        }
+    },));
     let mut table = [[shape.all(0.0); C]; R];
     for r in 0..R {
         for c in 0..C {
@@ -77,15 +72,12 @@ macro_rules! per_member {
     ($shape:ident, $out:ident, $watch:ident, |$first:ident, $size:ident| $sums:expr) => {{
         in_blocks!($out.len(), |$first, $size| {
             let out = &mut $out[$first..][..$size];
-            $shape.leaf(
-                #[inline(always)]
-                |$shape| {
-                    let sums: [V; $size] = $sums;
-                    for n in 0..$size {
-                        out[n] = $shape.fold_sum(sums[n]);
-                    }
-                },
-            );
+            inlined!($shape.leaf(|$shape| {
+                let sums: [V; $size] = $sums;
+                for n in 0..$size {
+                    out[n] = $shape.fold_sum(sums[n]);
+                }
+            },));
             $watch.tick($size * $shape.depth)?;
         });
         Ok(())
@@ -103,16 +95,11 @@ pub fn own_products<V: Vector>(
 ) -> Outcome {
     per_member!(shape, out, watch, |first, N| {
         let (a, b) = (block::<V, N>(a, first, shape.depth), block::<V, N>(b, first, shape.depth));
-        shape.sums::<N>(
-            shape.depth,
-            N,
-            #[inline(always)]
-            |sums, d| {
-                for n in 0..N {
-                    sums[n] = Product::add(a[n][d], b[n][d], sums[n]);
-                }
-            },
-        )
+        inlined!(shape.sums::<N>(shape.depth, N, |sums, d| {
+            for n in 0..N {
+                sums[n] = Product::add(a[n][d], b[n][d], sums[n]);
+            }
+        },))
     })
 }
 
@@ -128,16 +115,11 @@ pub fn against<V: Vector, T: Term>(
 ) -> Outcome {
     per_member!(shape, out, watch, |first, N| {
         let (rows, other) = (block::<V, N>(rows, first, shape.depth), &other[..shape.depth]);
-        shape.sums::<N>(
-            shape.depth,
-            N,
-            #[inline(always)]
-            |sums, d| {
-                for n in 0..N {
-                    sums[n] = T::add(rows[n][d], other[d], sums[n]);
-                }
-            },
-        )
+        inlined!(shape.sums::<N>(shape.depth, N, |sums, d| {
+            for n in 0..N {
+                sums[n] = T::add(rows[n][d], other[d], sums[n]);
+            }
+        },))
     })
 }
 
@@ -162,7 +144,7 @@ pub fn highest<V: Vector>(values: &[V], members: Range<usize>) -> [usize; MAX_LA
 #[inline(always)]
 pub fn largest<V: Vector>(values: &[V]) -> V {
     let mut top = values[0];
-    for &value in values {
+    for &value in &values[1..] {
         top = top.max(value);
     }
     top
@@ -171,7 +153,7 @@ pub fn largest<V: Vector>(values: &[V]) -> V {
 #[inline(always)]
 pub fn smallest<V: Vector>(values: &[V]) -> V {
     let mut least = values[0];
-    for &value in values {
+    for &value in &values[1..] {
         least = least.min(value);
     }
     least
@@ -216,16 +198,11 @@ pub fn mean<V: Vector>(
     let vectors = rows.vectors();
     for (d, out) in out.iter_mut().enumerate() {
         let mut varies = V::Mask::splat(shape.simd, false);
-        let [sum] = shape.sums::<1>(
-            shape.members,
-            1,
-            #[inline(always)]
-            |sum, member| {
-                let value = vectors[member * shape.depth + d];
-                varies |= !value.simd_eq(vectors[d]);
-                sum[0] += value;
-            },
-        );
+        let [sum] = inlined!(shape.sums::<1>(shape.members, 1, |sum, member| {
+            let value = vectors[member * shape.depth + d];
+            varies |= !value.simd_eq(vectors[d]);
+            sum[0] += value;
+        },));
         *out = varies.select(sum * share, vectors[d]);
         differ |= varies;
         watch.tick(shape.members)?;

@@ -91,10 +91,6 @@ pub fn shorter_between_members<V: Vector>(
     let best = highest(entropies, 0..shape.members);
     pick(shape, &tile.probabilities, &best, shortest);
     against(shape, Product, &tile.probabilities, shortest, products, watch)?;
-    let own = V::from_fn(
-        shape.simd,
-        #[inline(always)]
-        |lane| products[best[lane]][lane],
-    );
+    let own = V::from_fn(shape.simd, |lane| products[best[lane]][lane]);
     Ok(smallest(products).simd_lt(own * shape.all(1.0 - 2.0 * V::EPSILON)).to_bitmask())
 }

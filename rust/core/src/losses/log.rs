@@ -59,11 +59,7 @@ impl<V: Vector> Loss<V> for Log<V> {
         let best = highest(entropies, 0..shape.members);
         pick(shape, &tile.logs, &best, logs);
         against(shape, Product, &tile.probabilities, logs, products, watch)?;
-        let offset = V::from_fn(
-            shape.simd,
-            #[inline(always)]
-            |lane| tile.log_offsets[best[lane]][lane],
-        );
+        let offset = V::from_fn(shape.simd, |lane| tile.log_offsets[best[lane]][lane]);
         Ok((offset - smallest(products)).simd_gt(largest(entropies)).to_bitmask())
     }
 

@@ -52,6 +52,21 @@ impl Level {
     }
 }
 
+/// A method call whose last argument, a closure, is always inlined. Left as a call, it would be
+/// compiled without the caller's vector instructions.
+macro_rules! inlined {
+    ($on:ident.$method:ident$(::<$n:tt>)?($closure:expr $(,)?)) => {
+        $on.$method$(::<$n>)?(#[inline(always)] $closure)
+    };
+    ($on:ident.$method:ident$(::<$n:tt>)?($a:expr, $closure:expr $(,)?)) => {
+        $on.$method$(::<$n>)?($a, #[inline(always)] $closure)
+    };
+    ($on:ident.$method:ident$(::<$n:tt>)?($a:expr, $b:expr, $closure:expr $(,)?)) => {
+        $on.$method$(::<$n>)?($a, $b, #[inline(always)] $closure)
+    };
+}
+pub(crate) use inlined;
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {

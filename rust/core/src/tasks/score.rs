@@ -175,15 +175,10 @@ impl<'a, V: Vector> Worker<'a, V> {
             outputs.iter_mut().for_each(|out| out.fill(f64::NAN));
         }
         let start = instances.start;
-        let mut included = instances.filter(|&instance| sets.includes(instance));
+        let mut remaining = instances;
         loop {
-            let (mut batch, mut count) = ([0; MAX_LANES], 0);
-            while count < V::LEN
-                && let Some(instance) = included.next()
-            {
-                batch[count] = instance;
-                count += 1;
-            }
+            let mut batch = [0; MAX_LANES];
+            let count = sets.take_included(&mut remaining, &mut batch[..V::LEN]);
             if count == 0 {
                 return Ok(());
             }

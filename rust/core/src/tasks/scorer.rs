@@ -104,14 +104,9 @@ impl<V: Vector> Scorer<V> {
     fn scan_means(&mut self, tile: &Tile<V>, first: usize, watch: &Watch) -> Outcome {
         let shape = &tile.shape;
         let base = self.entropies[0];
-        let [excess] = shape.sums::<1>(
-            shape.members,
-            1,
-            #[inline(always)]
-            |sum, member| {
-                sum[0] += self.entropies[member] - base;
-            },
-        );
+        let [excess] = inlined!(shape.sums::<1>(shape.members, 1, |sum, member| {
+            sum[0] += self.entropies[member] - base;
+        },));
         let average =
             (base + excess / shape.all(shape.members as f64)).max(shape.all(self.least_entropy));
         self.store(shape, MeanEntropy, first, average);

@@ -53,14 +53,12 @@ impl<V: Vector> Tile<V> {
     /// Reads up to `shape.instances()` instances, and gives a bit for each that is invalid.
     #[inline(never)]
     pub fn load(&mut self, sets: &Sets, instances: &[usize], watch: &Watch) -> Outcome<u64> {
-        self.shape.simd.vectorize(
-            #[inline(always)]
-            || {
-                sets.gather(&self.shape, instances, &mut self.probabilities, watch)?;
-                sets.upcoming(&self.shape, instances[0], &mut self.upcoming);
-                Ok(self.normalise(&sets.options, watch)? & ((1 << instances.len()) - 1))
-            },
-        )
+        let simd = self.shape.simd;
+        inlined!(simd.vectorize(|| {
+            sets.gather(&self.shape, instances, &mut self.probabilities, watch)?;
+            sets.upcoming(&self.shape, instances[0], &mut self.upcoming);
+            Ok(self.normalise(&sets.options, watch)? & ((1 << instances.len()) - 1))
+        },))
     }
 
     pub fn has_logs(&self) -> bool {

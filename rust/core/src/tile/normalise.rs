@@ -109,6 +109,11 @@ fn fraction<V: Vector>(x: V) -> V {
     x - x.round_ties_even()
 }
 
+#[inline(always)]
+fn row_of<'a, V: Vector>(rows: &'a mut [V], member: usize, shape: &Shape<V>) -> &'a mut [V] {
+    &mut rows[member * shape.depth..][..shape.depth]
+}
+
 /// The log of a row's sum, corrected by its `fractions`.
 #[inline(always)]
 fn ln_of_sum<V: Vector>(sum: V, fractions: V) -> V {
@@ -125,20 +130,14 @@ impl<V: Vector> Group<'_, V> {
         tolerance: f64,
     ) -> (V::Mask, bool) {
         let (rows, sums) = (&*self.rows, &mut *self.sums);
-        let least = shape.leaf(
-            #[inline(always)]
-            move |shape| {
-                let mut least = rows[0];
-                for (row, sum) in rows.chunks_exact(shape.depth).zip(sums) {
-                    *sum = shape.row_sum(
-                        row,
-                        #[inline(always)]
-                        |p| least = least.min(p),
-                    );
-                }
-                least
-            },
-        );
+        let least = inlined!(shape.leaf(move |shape| {
+            let mut least = rows[0];
+            for (member, sum) in sums.iter_mut().enumerate() {
+                let row = &rows[member * shape.depth..][..shape.depth];
+                *sum = inlined!(shape.row_sum(row, |p| least = least.min(p),));
+            }
+            least
+        },));
         let least_sum = shape.all((1.0 - tolerance).max(V::MIN_NORMAL));
         let most_sum = shape.all((1.0 + tolerance).min(f64::MAX));
         let mut valid = least.simd_ge(shape.all(0.0));
@@ -160,25 +159,20 @@ impl<V: Vector> Group<'_, V> {
     #[inline(always)]
     fn of_logits<const LOGS: bool>(&mut self, shape: &Shape<V>) -> (V::Mask, bool) {
         let (rows, tops) = (&*self.rows, &mut *self.sums);
-        let normal = shape.leaf(
-            #[inline(always)]
-            move |shape| {
-                let mut normal = V::Mask::splat(shape.simd, true);
-                for (row, top) in rows.chunks_exact(shape.depth).zip(tops) {
-                    let (mut least, mut most) = (row[0], row[0]);
-                    // The sum is there to notice a NaN.
-                    let sum = shape.row_sum(
-                        row,
-                        #[inline(always)]
-                        |z| (least, most) = (least.min(z), most.max(z)),
-                    );
-                    *top = shape.fold_max(most);
-                    normal &=
-                        (least - *top).simd_ge(shape.all(exp_normal_limit::<V>())) & !sum.is_nan();
-                }
-                normal.all_true()
-            },
-        );
+        let normal = inlined!(shape.leaf(move |shape| {
+            let mut normal = V::Mask::splat(shape.simd, true);
+            for (member, top) in tops.iter_mut().enumerate() {
+                let row = &rows[member * shape.depth..][..shape.depth];
+                let (mut least, mut most) = (row[0], row[0]);
+                // The sum is there to notice a NaN.
+                let sum =
+                    inlined!(shape.row_sum(row, |z| (least, most) = (least.min(z), most.max(z)),));
+                *top = shape.fold_max(most);
+                normal &=
+                    (least - *top).simd_ge(shape.all(exp_normal_limit::<V>())) & !sum.is_nan();
+            }
+            normal.all_true()
+        },));
         let mut valid = V::Mask::splat(shape.simd, true);
         if normal {
             self.exponentiate::<LOGS, true>(shape);
@@ -207,44 +201,32 @@ impl<V: Vector> Group<'_, V> {
         let (rows, logs, sums, offsets) =
             (&mut *self.rows, &mut *self.logs, &mut *self.sums, &mut *self.offsets);
         let upcoming = self.upcoming;
-        shape.leaf(
-            #[inline(always)]
-            move |shape| {
-                for (member, (row, sum)) in rows.chunks_exact_mut(shape.depth).zip(sums).enumerate()
-                {
-                    let (top, upcoming) = (*sum, upcoming[member]);
-                    let logs = if LOGS {
-                        &mut logs[member * shape.depth..][..shape.depth]
-                    } else {
-                        &mut []
-                    };
-                    let [powers, fractions] = shape.class_sums(
-                        #[inline(always)]
-                        |d| {
-                            prefetch(upcoming.wrapping_add(d * size_of::<V>()));
-                            let mut log = row[d] - top;
-                            if !NORMAL {
-                                let impossible = row[d].simd_eq(shape.all(f64::NEG_INFINITY));
-                                log = impossible.select(
-                                    shape.all(V::ZERO_LOG),
-                                    log.max(shape.all(V::LOWEST_LOG)),
-                                );
-                            }
-                            let power = if NORMAL { exp_normal(log) } else { exp(log) };
-                            row[d] = power;
-                            if LOGS {
-                                logs[d] = log;
-                            }
-                            [power, fraction(power)]
-                        },
-                    );
-                    *sum = powers;
-                    if LOGS {
-                        offsets[member] = fractions;
+        inlined!(shape.leaf(move |shape| {
+            for (member, sum) in sums.iter_mut().enumerate() {
+                let row = row_of(rows, member, &shape);
+                let (top, upcoming) = (*sum, upcoming[member]);
+                let logs = if LOGS { row_of(logs, member, &shape) } else { &mut [] };
+                let [powers, fractions] = inlined!(shape.class_sums(|d| {
+                    prefetch(upcoming.wrapping_add(d * size_of::<V>()));
+                    let mut log = row[d] - top;
+                    if !NORMAL {
+                        let impossible = row[d].simd_eq(shape.all(f64::NEG_INFINITY));
+                        log = impossible
+                            .select(shape.all(V::ZERO_LOG), log.max(shape.all(V::LOWEST_LOG)));
                     }
+                    let power = if NORMAL { exp_normal(log) } else { exp(log) };
+                    row[d] = power;
+                    if LOGS {
+                        logs[d] = log;
+                    }
+                    [power, fraction(power)]
+                },));
+                *sum = powers;
+                if LOGS {
+                    offsets[member] = fractions;
                 }
-            },
-        );
+            }
+        },));
     }
 
     /// Takes the logs before dividing by the sums, which would cost a subnormal its digits.
@@ -253,27 +235,20 @@ impl<V: Vector> Group<'_, V> {
         let (rows, logs, sums, offsets) =
             (&mut *self.rows, &mut *self.logs, &*self.sums, &mut *self.offsets);
         let upcoming = self.upcoming;
-        shape.leaf(
-            #[inline(always)]
-            move |shape| {
-                let rows =
-                    rows.chunks_exact_mut(shape.depth).zip(logs.chunks_exact_mut(shape.depth));
-                for (member, (row, logs)) in rows.enumerate() {
-                    let (inverse, upcoming) = (shape.all(1.0) / sums[member], upcoming[member]);
-                    [offsets[member]] = shape.class_sums(
-                        #[inline(always)]
-                        |d| {
-                            prefetch(upcoming.wrapping_add(d * size_of::<V>()));
-                            let p = row[d];
-                            logs[d] = if NORMAL { ln_normal(p) } else { ln(p) };
-                            row[d] = p * inverse;
-                            [fraction(p)]
-                        },
-                    );
-                    shape.trim_row(row);
-                }
-            },
-        );
+        inlined!(shape.leaf(move |shape| {
+            for member in 0..sums.len() {
+                let (row, logs) = (row_of(rows, member, &shape), row_of(logs, member, &shape));
+                let (inverse, upcoming) = (shape.all(1.0) / sums[member], upcoming[member]);
+                [offsets[member]] = inlined!(shape.class_sums(|d| {
+                    prefetch(upcoming.wrapping_add(d * size_of::<V>()));
+                    let p = row[d];
+                    logs[d] = if NORMAL { ln_normal(p) } else { ln(p) };
+                    row[d] = p * inverse;
+                    [fraction(p)]
+                },));
+                shape.trim_row(row);
+            }
+        },));
         self.finish_offsets(shape);
     }
 
@@ -287,21 +262,17 @@ impl<V: Vector> Group<'_, V> {
     #[inline(always)]
     fn divide_by_sums(&mut self, shape: &Shape<V>) {
         let (rows, sums, upcoming) = (&mut *self.rows, &*self.sums, self.upcoming);
-        shape.leaf(
-            #[inline(always)]
-            move |shape| {
-                for ((row, &sum), upcoming) in
-                    rows.chunks_exact_mut(shape.depth).zip(sums).zip(upcoming)
-                {
-                    let inverse = shape.all(1.0) / sum;
-                    for (d, p) in row.iter_mut().enumerate() {
-                        prefetch(upcoming.wrapping_add(d * size_of::<V>()));
-                        *p *= inverse;
-                    }
-                    shape.trim_row(row);
+        inlined!(shape.leaf(move |shape| {
+            for (member, (&sum, upcoming)) in sums.iter().zip(upcoming).enumerate() {
+                let row = row_of(rows, member, &shape);
+                let inverse = shape.all(1.0) / sum;
+                for (d, p) in row.iter_mut().enumerate() {
+                    prefetch(upcoming.wrapping_add(d * size_of::<V>()));
+                    *p *= inverse;
                 }
-            },
-        );
+                shape.trim_row(row);
+            }
+        },));
     }
 
     #[inline(always)]

@@ -49,29 +49,33 @@ impl<V: Vector> Shape<V> {
     /// Runs an inner loop as a function of its own, compiled once for each kind of row. Without
     /// the other kinds' branches, or any call, its sums stay in registers.
     #[inline(always)]
-    pub fn leaf<R>(&self, body: impl FnOnce(Self) -> R) -> R {
-        #[inline(never)]
-        fn compiled<V: Vector, R, const ACROSS: bool, const LONG: bool>(
-            shape: &Shape<V>,
-            body: impl FnOnce(Shape<V>) -> R,
-        ) -> R {
-            shape.simd.vectorize(
-                #[inline(always)]
-                || {
-                    let depth = match (ACROSS, LONG) {
-                        (true, _) => shape.depth.max(1),
-                        (false, true) => shape.depth.max(V::SPAN + 1),
-                        (false, false) => shape.depth.clamp(1, V::SPAN),
-                    };
-                    body(Shape { across_classes: ACROSS, depth, ..*shape })
-                },
-            )
-        }
+    pub fn leaf<R>(&self, mut body: impl FnMut(Self) -> R) -> R {
         match (self.across_classes, self.depth > V::SPAN) {
-            (false, false) => compiled::<V, R, false, false>(self, body),
-            (false, true) => compiled::<V, R, false, true>(self, body),
-            (true, _) => compiled::<V, R, true, true>(self, body),
+            (false, false) => self.compiled::<R, false, false>(&mut body),
+            (false, true) => self.compiled::<R, false, true>(&mut body),
+            (true, _) => self.compiled::<R, true, true>(&mut body),
         }
+    }
+
+    #[inline(never)]
+    fn compiled<R, const ACROSS: bool, const LONG: bool>(
+        &self,
+        body: &mut impl FnMut(Self) -> R,
+    ) -> R {
+        #[simd]
+        fn enter<V: Vector, R, const ACROSS: bool, const LONG: bool>(
+            shape: &Shape<V>,
+            body: &mut impl FnMut(Shape<V>) -> R,
+        ) -> R {
+            // These change nothing, but tell the compiler what the caller has checked.
+            let depth = match (ACROSS, LONG) {
+                (true, _) => shape.depth.max(1),
+                (false, true) => shape.depth.max(V::SPAN + 1),
+                (false, false) => shape.depth.clamp(1, V::SPAN),
+            };
+            body(Shape { across_classes: ACROSS, depth, ..*shape })
+        }
+        enter::<V, R, ACROSS, LONG>(self, body)
     }
 
     /// A row's last vector, with 0 in the lanes past the last class.
@@ -142,17 +146,12 @@ impl<V: Vector> Shape<V> {
     #[inline(always)]
     pub fn class_sums<const N: usize>(&self, mut terms: impl FnMut(usize) -> [V; N]) -> [V; N] {
         let steps = self.depth - usize::from(self.across_classes);
-        let mut totals = self.sums::<N>(
-            steps,
-            N,
-            #[inline(always)]
-            |sums, d| {
-                let terms = terms(d);
-                for n in 0..N {
-                    sums[n] += terms[n];
-                }
-            },
-        );
+        let mut totals = inlined!(self.sums::<N>(steps, N, |sums, d| {
+            let terms = terms(d);
+            for n in 0..N {
+                sums[n] += terms[n];
+            }
+        },));
         if self.across_classes {
             let terms = terms(steps);
             for n in 0..N {
@@ -168,18 +167,13 @@ impl<V: Vector> Shape<V> {
         // Adding four terms first shortens the chain of dependent steps.
         let (last, rest) = row.split_last().expect("a row is not empty");
         let (fours, others) = rest.as_chunks::<4>();
-        let [mut total] = self.sums::<1>(
-            fours.len(),
-            1,
-            #[inline(always)]
-            |sum, step| {
-                let [a, b, c, d] = fours[step];
-                for value in [a, b, c, d] {
-                    inspect(value);
-                }
-                sum[0] += (a + b) + (c + d);
-            },
-        );
+        let [mut total] = inlined!(self.sums::<1>(fours.len(), 1, |sum, step| {
+            let [a, b, c, d] = fours[step];
+            for value in [a, b, c, d] {
+                inspect(value);
+            }
+            sum[0] += (a + b) + (c + d);
+        },));
         for &value in others {
             inspect(value);
             total += value;
