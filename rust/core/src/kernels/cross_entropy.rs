@@ -17,12 +17,13 @@ impl<V: Vector> CrossEntropy<V> {
         Self { picked: None, bounds: Vec::new() }
     }
 
-    /// max over i, j of −θ_i · ln θ_j − `entropies[i]`, with `ZERO_LOG` taken as a number.
+    /// max over i, j of θ_i · (ln θ_i − ln θ_j), with `ZERO_LOG` taken as a number.
     #[simd]
-    pub fn largest_excess(&mut self, tile: &Tile<V>, entropies: &[V], watch: &Watch) -> Outcome<V> {
+    pub fn largest_excess(&mut self, tile: &Tile<V>, watch: &Watch) -> Outcome<V> {
+        let entropies = &tile.log_entropies[..];
         let shape = &tile.shape;
         if shape.members >= MANY_MEMBERS {
-            return self.search(tile, entropies, watch);
+            return self.search(tile, watch);
         }
         let mut largest = shape.all(0.0);
         in_blocks!(shape.members, |first, R| {
@@ -35,7 +36,8 @@ impl<V: Vector> CrossEntropy<V> {
     /// No member charges a truth more than each class's lowest log does. Only the truths for which
     /// that bound beats the best so far are tried, starting with the most promising.
     #[simd]
-    fn search(&mut self, tile: &Tile<V>, entropies: &[V], watch: &Watch) -> Outcome<V> {
+    fn search(&mut self, tile: &Tile<V>, watch: &Watch) -> Outcome<V> {
+        let entropies = &tile.log_entropies[..];
         let (shape, members) = (&tile.shape, tile.shape.members);
         if self.picked.is_none() {
             self.bounds = filled(shape.all(0.0), members, watch)?;

@@ -84,22 +84,21 @@ macro_rules! per_member {
     }};
 }
 
-/// For each member, the dot product of its rows in `a` and `b`.
+/// Each member's ‖θ‖².
 #[inline(always)]
-pub fn own_products<V: Vector>(
+pub fn squared_norms<V: Vector>(
     shape: &Shape<V>,
-    a: &Rows<V>,
-    b: &Rows<V>,
+    rows: &Rows<V>,
     out: &mut [V],
     watch: &Watch,
 ) -> Outcome {
     per_member!(shape, out, watch, |first, N| {
-        let (a, b) = (block::<V, N>(a, first, shape.depth), block::<V, N>(b, first, shape.depth));
+        let rows = block::<V, N>(rows, first, shape.depth);
         inlined!(shape.sums::<N>(shape.depth, N, |sums, d| {
             for n in 0..N {
-                sums[n] = Product::add(a[n][d], b[n][d], sums[n]);
+                sums[n] = Product::add(rows[n][d], rows[n][d], sums[n]);
             }
-        },))
+        }))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Farthest, Loss, farthest_pair};
 use crate::kernels::diameter::Diameter;
-use crate::kernels::members::{Product, against, highest, own_products, pick, smallest};
+use crate::kernels::members::{Product, against, highest, pick, smallest, squared_norms};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::{Optimum, Solvers};
@@ -22,7 +22,7 @@ impl<V: Vector> Brier<V> {
 impl<V: Vector> Loss<V> for Brier<V> {
     #[simd]
     fn entropies(&mut self, tile: &Tile<V>, out: &mut [V], watch: &Watch) -> Outcome {
-        own_products(&tile.shape, &tile.probabilities, &tile.probabilities, out, watch)?;
+        squared_norms(&tile.shape, &tile.probabilities, out, watch)?;
         for entropy in out {
             *entropy = tile.shape.all(1.0) - *entropy;
         }

@@ -2,7 +2,7 @@
 
 use super::{Farthest, Loss, farthest_pair};
 use crate::kernels::cross_entropy::CrossEntropy;
-use crate::kernels::members::{Product, against, highest, largest, own_products, pick, smallest};
+use crate::kernels::members::{Product, against, highest, largest, pick, smallest};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::{Optimum, Solvers};
@@ -21,24 +21,18 @@ impl<V: Vector> Log<V> {
 }
 
 impl<V: Vector> Loss<V> for Log<V> {
-    #[simd]
-    fn entropies(&mut self, tile: &Tile<V>, out: &mut [V], watch: &Watch) -> Outcome {
-        own_products(&tile.shape, &tile.probabilities, &tile.logs, out, watch)?;
-        for (entropy, &offset) in out.iter_mut().zip(&tile.log_offsets) {
-            *entropy = offset - *entropy;
-        }
+    fn entropies(&mut self, tile: &Tile<V>, out: &mut [V], _: &Watch) -> Outcome {
+        out.copy_from_slice(&tile.log_entropies);
         Ok(())
     }
 
+    fn epistemic_needs_entropies(&self) -> bool {
+        false
+    }
+
     #[simd]
-    fn epistemic(
-        &mut self,
-        tile: &Tile<V>,
-        entropies: &[V],
-        _: bool,
-        watch: &Watch,
-    ) -> Outcome<(V, u64)> {
-        let mut value = self.pairs.largest_excess(tile, entropies, watch)?;
+    fn epistemic(&mut self, tile: &Tile<V>, _: &[V], _: bool, watch: &Watch) -> Outcome<(V, u64)> {
+        let mut value = self.pairs.largest_excess(tile, watch)?;
         if tile.may_have_zeros {
             value = supports_differ(tile, watch)?.select(tile.shape.all(f64::INFINITY), value);
         }

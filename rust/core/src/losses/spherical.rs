@@ -3,7 +3,7 @@
 use super::brier::shorter_between_members;
 use super::{Farthest, Loss, farthest_pair};
 use crate::kernels::diameter::Diameter;
-use crate::kernels::members::own_products;
+use crate::kernels::members::squared_norms;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::{Optimum, Solvers};
@@ -27,7 +27,7 @@ impl<V: Vector> Spherical<V> {
 impl<V: Vector> Loss<V> for Spherical<V> {
     #[simd]
     fn entropies(&mut self, tile: &Tile<V>, out: &mut [V], watch: &Watch) -> Outcome {
-        own_products(&tile.shape, &tile.probabilities, &tile.probabilities, out, watch)?;
+        squared_norms(&tile.shape, &tile.probabilities, out, watch)?;
         for (entropy, norm) in out.iter_mut().zip(&mut self.norms) {
             *norm = entropy.sqrt();
             *entropy = tile.shape.all(1.0) - *norm;

@@ -21,6 +21,9 @@ pub struct Tile<V: Vector> {
     /// stay apart so that a probability near 1 keeps its tiny logarithm.
     pub logs: Rows<V>,
     pub log_offsets: Vec<V>,
+    /// Each member's −θ · ln θ, which comes almost free with the logs. It is summed as the kernels
+    /// sum, so a member's divergence from its like is exactly 0.
+    pub log_entropies: Vec<V>,
     /// If not, no `logs` are `ZERO_LOG`.
     pub may_have_zeros: bool,
     /// Scratch for the members that are normalised together.
@@ -46,6 +49,7 @@ impl<V: Vector> Tile<V> {
             probabilities: Rows::new(shape.simd, shape.members, shape.depth, watch)?,
             logs: Rows::new(shape.simd, logged, shape.depth, watch)?,
             log_offsets: filled(shape.all(0.0), logged, watch)?,
+            log_entropies: filled(shape.all(0.0), logged, watch)?,
             may_have_zeros: false,
         })
     }

@@ -18,8 +18,8 @@ struct Group<'a, V> {
     rows: &'a mut [V],
     logs: &'a mut [V],
     sums: &'a mut [V],
-    /// The sum of each row's `fraction`s, and in the end the log of its sum.
     offsets: &'a mut [V],
+    entropies: &'a mut [V],
     upcoming: &'a [*const u8],
 }
 
@@ -67,6 +67,7 @@ impl<V: Vector> Tile<V> {
             let mut group = self.group(member..member + 1);
             group.sums[0] = shape.all(1.0);
             group.take_logs::<false>(&shape);
+            group.divide_by_sums::<true>(&shape);
             self.may_have_zeros = true;
             watch.tick(shape.depth)?;
         }
@@ -85,6 +86,7 @@ impl<V: Vector> Tile<V> {
             logs: self.logs.vectors_mut().get_mut(vectors).unwrap_or_default(),
             sums: &mut self.sums[..members.len()],
             upcoming: &self.upcoming[members.clone()],
+            entropies: self.log_entropies.get_mut(members.clone()).unwrap_or_default(),
             offsets: self.log_offsets.get_mut(members).unwrap_or_default(),
         }
     }
@@ -102,23 +104,9 @@ impl<V: Vector> Tile<V> {
     }
 }
 
-/// The distance to the nearest integer. A sum of these keeps the digits that a plain sum loses
-/// beside a term near 1.
-#[inline(always)]
-fn fraction<V: Vector>(x: V) -> V {
-    x - x.round_ties_even()
-}
-
 #[inline(always)]
 fn row_of<'a, V: Vector>(rows: &'a mut [V], member: usize, shape: &Shape<V>) -> &'a mut [V] {
     &mut rows[member * shape.depth..][..shape.depth]
-}
-
-/// The log of a row's sum, corrected by its `fractions`.
-#[inline(always)]
-fn ln_of_sum<V: Vector>(sum: V, fractions: V) -> V {
-    let lost = fractions - (sum - (sum - fractions).round_ties_even());
-    lost / sum + ln_normal(sum)
 }
 
 impl<V: Vector> Group<'_, V> {
@@ -147,11 +135,13 @@ impl<V: Vector> Group<'_, V> {
             valid &= sum.simd_ge(least_sum) & sum.simd_le(most_sum);
         }
         let normal = least.simd_ge(shape.all(V::MIN_NORMAL)).all_true();
+        // The logs come first, since dividing would cost a subnormal its digits.
         match (LOGS, normal) {
-            (false, _) => self.divide_by_sums(shape),
             (true, true) => self.take_logs::<true>(shape),
             (true, false) => self.take_logs::<false>(shape),
+            (false, _) => {}
         }
+        self.divide_by_sums::<LOGS>(shape);
         (valid, normal)
     }
 
@@ -188,91 +178,86 @@ impl<V: Vector> Group<'_, V> {
         for sum in &mut *self.sums {
             *sum = shape.fold_sum(*sum);
         }
-        self.divide_by_sums(shape);
-        if LOGS {
-            self.finish_offsets(shape);
-        }
+        self.divide_by_sums::<LOGS>(shape);
         (valid, normal)
     }
 
     /// Starts from each member's top logit in `sums`.
     #[inline(always)]
     fn exponentiate<const LOGS: bool, const NORMAL: bool>(&mut self, shape: &Shape<V>) {
-        let (rows, logs, sums, offsets) =
-            (&mut *self.rows, &mut *self.logs, &mut *self.sums, &mut *self.offsets);
+        let (rows, logs, sums) = (&mut *self.rows, &mut *self.logs, &mut *self.sums);
         let upcoming = self.upcoming;
         inlined!(shape.leaf(move |shape| {
             for (member, sum) in sums.iter_mut().enumerate() {
-                let row = row_of(rows, member, &shape);
-                let (top, upcoming) = (*sum, upcoming[member]);
+                let (row, top, upcoming) = (row_of(rows, member, &shape), *sum, upcoming[member]);
                 let logs = if LOGS { row_of(logs, member, &shape) } else { &mut [] };
-                let [powers, fractions] = inlined!(shape.class_sums(|d| {
+                *sum = inlined!(shape.class_sum(|d| {
                     prefetch(upcoming.wrapping_add(d * size_of::<V>()));
                     let mut log = row[d] - top;
                     if !NORMAL {
                         let impossible = row[d].simd_eq(shape.all(f64::NEG_INFINITY));
-                        log = impossible
-                            .select(shape.all(V::ZERO_LOG), log.max(shape.all(V::LOWEST_LOG)));
+                        log = log.max(shape.all(V::LOWEST_LOG));
+                        log = impossible.select(shape.all(V::ZERO_LOG), log);
                     }
                     let power = if NORMAL { exp_normal(log) } else { exp(log) };
                     row[d] = power;
                     if LOGS {
                         logs[d] = log;
                     }
-                    [power, fraction(power)]
-                },));
-                *sum = powers;
-                if LOGS {
-                    offsets[member] = fractions;
-                }
+                    power
+                }));
             }
-        },));
+        }));
     }
 
-    /// Takes the logs before dividing by the sums, which would cost a subnormal its digits.
+    /// With `LOGS`, also completes them: the offset is the log of the sum.
     #[inline(always)]
-    fn take_logs<const NORMAL: bool>(&mut self, shape: &Shape<V>) {
-        let (rows, logs, sums, offsets) =
-            (&mut *self.rows, &mut *self.logs, &*self.sums, &mut *self.offsets);
-        let upcoming = self.upcoming;
-        inlined!(shape.leaf(move |shape| {
-            for member in 0..sums.len() {
-                let (row, logs) = (row_of(rows, member, &shape), row_of(logs, member, &shape));
-                let (inverse, upcoming) = (shape.all(1.0) / sums[member], upcoming[member]);
-                [offsets[member]] = inlined!(shape.class_sums(|d| {
-                    prefetch(upcoming.wrapping_add(d * size_of::<V>()));
-                    let p = row[d];
-                    logs[d] = if NORMAL { ln_normal(p) } else { ln(p) };
-                    row[d] = p * inverse;
-                    [fraction(p)]
-                },));
-                shape.trim_row(row);
-            }
-        },));
-        self.finish_offsets(shape);
-    }
-
-    #[inline(always)]
-    fn finish_offsets(&mut self, shape: &Shape<V>) {
-        for (offset, &sum) in self.offsets.iter_mut().zip(&*self.sums) {
-            *offset = ln_of_sum(sum, shape.fold_sum(*offset));
-        }
-    }
-
-    #[inline(always)]
-    fn divide_by_sums(&mut self, shape: &Shape<V>) {
-        let (rows, sums, upcoming) = (&mut *self.rows, &*self.sums, self.upcoming);
+    fn divide_by_sums<const LOGS: bool>(&mut self, shape: &Shape<V>) {
+        let (rows, logs, sums, upcoming) =
+            (&mut *self.rows, &mut *self.logs, &*self.sums, self.upcoming);
+        let (offsets, entropies) = (&mut *self.offsets, &mut *self.entropies);
         inlined!(shape.leaf(move |shape| {
             for (member, (&sum, upcoming)) in sums.iter().zip(upcoming).enumerate() {
-                let row = row_of(rows, member, &shape);
-                let inverse = shape.all(1.0) / sum;
-                for (d, p) in row.iter_mut().enumerate() {
-                    prefetch(upcoming.wrapping_add(d * size_of::<V>()));
-                    *p *= inverse;
-                }
+                let (row, inverse) = (row_of(rows, member, &shape), shape.all(1.0) / sum);
+                let logs = if LOGS { row_of(logs, member, &shape) } else { &mut [] };
                 shape.trim_row(row);
+                let [fractions, mean_log] = inlined!(shape.sums::<2>(shape.depth, 2, |sums, d| {
+                    prefetch(upcoming.wrapping_add(d * size_of::<V>()));
+                    let (value, p) = (row[d], row[d] * inverse);
+                    row[d] = p;
+                    if LOGS {
+                        *sums = [
+                            sums[0] + (value - value.round_ties_even()),
+                            p.mul_add(logs[d], sums[1]),
+                        ];
+                    }
+                }));
+                if LOGS {
+                    (offsets[member], entropies[member]) = (fractions, mean_log);
+                }
             }
-        },));
+            if LOGS {
+                for ((offset, entropy), &sum) in offsets.iter_mut().zip(&mut *entropies).zip(sums) {
+                    // Distances to the nearest integer keep the digits that a plain sum loses
+                    // beside a term near 1.
+                    let fractions = shape.fold_sum(*offset);
+                    let lost = fractions - (sum - (sum - fractions).round_ties_even());
+                    *offset = lost / sum + ln_normal(sum);
+                    *entropy = *offset - shape.fold_sum(*entropy);
+                }
+            }
+        }));
+    }
+
+    #[inline(always)]
+    fn take_logs<const NORMAL: bool>(&mut self, shape: &Shape<V>) {
+        let (rows, logs, upcoming) = (&*self.rows, &mut *self.logs, self.upcoming[0]);
+        inlined!(shape.leaf(move |_| {
+            for (at, (log, &p)) in logs.iter_mut().zip(rows).enumerate() {
+                prefetch(upcoming.wrapping_add(at * size_of::<V>()));
+                *log = if NORMAL { ln_normal(p) } else { ln(p) };
+            }
+        }));
     }
 
     #[inline(always)]

@@ -141,24 +141,13 @@ impl<V: Vector> Shape<V> {
         totals
     }
 
-    /// `N` sums along a row, not folded, where `terms` gives those of one vector. Its terms for
-    /// lanes past the last class are ignored.
+    /// A sum along a row, not folded, where `term` gives that of one vector. Its terms for lanes
+    /// past the last class are ignored.
     #[inline(always)]
-    pub fn class_sums<const N: usize>(&self, mut terms: impl FnMut(usize) -> [V; N]) -> [V; N] {
+    pub fn class_sum(&self, mut term: impl FnMut(usize) -> V) -> V {
         let steps = self.depth - usize::from(self.across_classes);
-        let mut totals = inlined!(self.sums::<N>(steps, N, |sums, d| {
-            let terms = terms(d);
-            for n in 0..N {
-                sums[n] += terms[n];
-            }
-        },));
-        if self.across_classes {
-            let terms = terms(steps);
-            for n in 0..N {
-                totals[n] += self.trim(terms[n]);
-            }
-        }
-        totals
+        let [total] = inlined!(self.sums::<1>(steps, 1, |sum, d| sum[0] += term(d)));
+        if self.across_classes { total + self.trim(term(steps)) } else { total }
     }
 
     /// A row's sum, not folded, showing each vector to `inspect` on the way.
