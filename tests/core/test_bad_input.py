@@ -65,7 +65,7 @@ def test_refused_before_any_work(predictions, options, error, message):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("classes", [3, 10, 43])
+@pytest.mark.parametrize("classes", [3, 10, 259])
 @pytest.mark.parametrize(
     ("logits", "value", "message"),
     [
@@ -79,7 +79,7 @@ def test_refused_before_any_work(predictions, options, error, message):
 )
 def test_a_bad_value_is_found_wherever_it_lies(simd, dtype, classes, logits, value, message):
     clean = (probabilities(ordinary, 0, 11, 3, classes) - logits).astype(dtype)
-    for column in range(classes):
+    for column in {*range(classes)[:17], *range(classes)[-9:]}:
         values, row, member = clean.copy(), column % 10, column % 3
         values[row, member, column] = values[10, 0, 0] = value
         sets = cq.CredalSet(values, logits=logits)
@@ -130,7 +130,7 @@ def test_rounded_probabilities_are_divided_by_their_sum(dtype):
         cq.aleatoric(cq.CredalSet(thirds, tolerance=0.009))
 
 
-@pytest.mark.parametrize("classes", [4, 43])
+@pytest.mark.parametrize("classes", [4, 259])
 def test_invalid_instances_can_be_skipped(classes):
     clean = probabilities(ordinary, 0, 20, 45, classes).astype(np.float32)
     values, bad = clean.copy(), [0, 9, 19]

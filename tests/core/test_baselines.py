@@ -94,7 +94,7 @@ def test_hartley_refuses(options, message):
         cq.hartley(np.full((1, 2, 31), 1 / 31), **options)
 
 
-@given(ensembles(classes=(2, 50)), floats)
+@given(ensembles(classes=(2, 50)) | ensembles(classes=(250, 270)), floats)
 def test_bayes_measures(simd, values, dtype):
     values = values.astype(dtype)
     table = cq.score(values, [name for name in cq.MEASURES if name.startswith(("bayes", "mutual"))])

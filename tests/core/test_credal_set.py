@@ -103,7 +103,7 @@ def test_replace():
         sets.replace(smoothing=-1)
 
 
-@pytest.mark.parametrize("classes", [3, 43])
+@pytest.mark.parametrize("classes", [3, 259])
 @pytest.mark.parametrize("mask_type", [bool, np.int64])
 def test_masked_instances_are_not_read(classes, mask_type):
     values = probabilities(ordinary, 0, 40, 4, classes)

@@ -85,7 +85,15 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_layout_changes_no_bit(simd, form, dtype):
-    for shape in [(19, 5, 10), (9, 2, 3), (8, 4, 2), (1, 1, 4), (3, 6, 43), (2, 3, 48)]:
+    for shape in [
+        (19, 5, 10),
+        (9, 2, 3),
+        (8, 4, 2),
+        (1, 1, 4),
+        (9, 3, 51),
+        (3, 6, 259),
+        (2, 3, 264),
+    ]:
         values = probabilities(ordinary, 0, *shape).astype(dtype)
         before = values.copy()
         assert_same_bits(cq.score(FORMS[form](values)), cq.score(before))
@@ -105,7 +113,7 @@ def test_broadcast_and_memory_mapped(tmp_path):
     "dtype", ["?", *(f"{o}{k}{s}" for o in "<>" for k in "iu" for s in "1248"), "g", "O"]
 )
 def test_votes_and_counts_of_any_type(dtype):
-    for classes in (6, 45):
+    for classes in (6, 259):
         votes = probabilities(one_hot, 0, 11, 5, classes)
         assert_same_bits(cq.score(votes.astype(dtype)), cq.score(votes))
     if dtype != "?":
@@ -174,7 +182,7 @@ def test_nullable_data_frames():
 
 def test_torch_tensors():
     torch = pytest.importorskip("torch")
-    z = torch.randn(9, 3, 45, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    z = torch.randn(9, 3, 259, generator=torch.Generator().manual_seed(0), requires_grad=True)
     for dtype in (torch.float32, torch.bfloat16, torch.float16, torch.float8_e4m3fn):
         tensor = z.to(dtype)
         expected = cq.score(cq.CredalSet(tensor.detach().float().numpy(), logits=True))

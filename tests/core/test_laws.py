@@ -49,7 +49,7 @@ def test_identical_members_have_exactly_no_epistemic_uncertainty(values, dtype, 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("make", [probabilities, logits])
-@pytest.mark.parametrize(("members", "classes"), [(5, 10), (3, 43), (50, 4)])
+@pytest.mark.parametrize(("members", "classes"), [(5, 10), (3, 259), (50, 4)])
 def test_bits_depend_on_the_row_alone(dtype, make, members, classes):
     parts = [make(kind, 0, 30, members, classes) for kind in KINDS]
     sets = cq.CredalSet(np.concatenate(parts).astype(dtype), logits=make is logits)

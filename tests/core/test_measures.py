@@ -19,7 +19,7 @@ KNOWN = json.loads((Path(__file__).parents[1] / "known_answers.json").read_text(
 
 
 def check(values, convex, **options):
-    table = cq.score(cq.CredalSet(values, convex=convex, **options))
+    table = cq.score(cq.CredalSet(values, member_axis=1, convex=convex, **options))
     for row, (members, logs) in enumerate(
         zip(*reference.distributions(values, **options), strict=True)
     ):
@@ -37,14 +37,17 @@ def test_members_from_probabilities(dtype, values, smoothing):
 
 
 @each_float
-@given(ensembles(logits, classes=(2, 60)), st.sampled_from([0.0, 0.0, 1e-6]))
+@given(
+    ensembles(logits, classes=(2, 60)) | ensembles(logits, classes=(250, 400)),
+    st.sampled_from([0.0, 0.0, 1e-6]),
+)
 def test_members_from_logits(dtype, values, smoothing):
     check(values.astype(dtype), convex=False, logits=True, smoothing=smoothing)
 
 
 @each_float
 @settings(max_examples=settings().max_examples // 2)
-@given(st.data(), st.booleans(), st.sampled_from([(2, 6), (2, 6), (39, 50)]))
+@given(st.data(), st.booleans(), st.sampled_from([(2, 6), (2, 6), (257, 264)]))
 def test_hull(dtype, data, from_logits, classes):
     make = logits if from_logits else probabilities
     values = data.draw(ensembles(make, instances=(1, 3), members=(2, 9), classes=classes))
@@ -52,7 +55,7 @@ def test_hull(dtype, data, from_logits, classes):
 
 
 @each_float
-@pytest.mark.parametrize("classes", [*range(2, 10), *range(32, 34), *range(39, 50), 264, 265])
+@pytest.mark.parametrize("classes", [*range(2, 10), 48, 49, 97, *range(256, 266), 384, 385])
 def test_every_tail_of_classes_and_instances(dtype, classes):
     for from_logits, make in enumerate([probabilities, logits]):
         values = make(KINDS[classes % 2], classes, 1 + classes % 17, 3, classes).astype(dtype)
@@ -60,15 +63,15 @@ def test_every_tail_of_classes_and_instances(dtype, classes):
 
 
 @each_float
-@pytest.mark.parametrize("members", [*range(1, 18), 39, 40, 41, 130])
+@pytest.mark.parametrize("members", [*range(1, 18), 39, 40, 41, 130, 257])
 def test_every_block_of_members(dtype, members):
-    for classes in (3, 43):
+    for classes in (3, 259):
         check(probabilities(ordinary, members, 3, members, classes).astype(dtype), convex=False)
 
 
 @each_float
 @settings(max_examples=settings().max_examples // 2)
-@given(ensembles(members=(40, 90), classes=(2, 45)))
+@given(ensembles(members=(40, 90), classes=(2, 110)))
 def test_bounds_skip_no_pair_that_matters(dtype, values):
     check(values.astype(dtype), convex=False)
 
@@ -106,7 +109,7 @@ def test_float32_neighbours_are_not_a_tie():
 
 
 @pytest.mark.parametrize("loss", ["log", "brier", "spherical"])
-@pytest.mark.parametrize("classes", [10, 100])
+@pytest.mark.parametrize("classes", [10, 100, 300])
 def test_tiny_divergences_of_confident_rows_keep_their_digits(loss, classes):
     z = np.random.default_rng(0).standard_normal((50, 5, classes)).astype(np.float32)
     z[..., 0] += np.linspace(12, 20, 50)[:, None] if loss == "log" else 12

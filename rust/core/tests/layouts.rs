@@ -66,7 +66,7 @@ fn scores(stored: &Stored, shape: [usize; 3], element: Element, level: Level) ->
 fn every_layout_scores_like_c_order() {
     let orders = [[2, 1, 0], [1, 2, 0], [2, 0, 1], [0, 2, 1], [1, 0, 2], [0, 1, 2]];
     for kind in [Kind::F32, Kind::F64, Kind::Bf16, Kind::I64, Kind::U8] {
-        for shape in [[1, 1, 2], [9, 2, 3], [7, 5, 5], [8, 3, 9], [2, 5, 41], [1, 3, 48]] {
+        for shape in [[1, 1, 2], [9, 2, 3], [7, 5, 5], [8, 3, 9], [2, 5, 257], [1, 3, 264]] {
             for level in [Level::detect(), Level::baseline()] {
                 let plain = Element { kind, swapped: false };
                 let expected = scores(&store(shape, plain, orders[0], 1), shape, plain, level);

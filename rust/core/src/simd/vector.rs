@@ -1,6 +1,6 @@
 //! The two working precisions behind one trait. Both are 256 bits wide at every level.
 
-use fearless_simd::{f32x4, f32x8, f64x2, f64x4, i32x8, prelude::*, u64x4};
+use fearless_simd::{f32x4, f32x8, f64x4, i32x8, prelude::*, u64x4};
 
 use crate::input::Kind;
 
@@ -180,15 +180,8 @@ impl<S: Simd> Vector for Wide<S> {
 
     #[inline(always)]
     fn transpose(simd: S, row: impl Fn(usize) -> [f64; 4]) -> [Self; 4] {
-        #[inline(always)]
-        fn half<S: Simd>(simd: S, upper: [f64; 4], lower: [f64; 4]) -> [f64x2<S>; 4] {
-            let (left, right) = f64x4::load_array(simd, upper).split();
-            let (a, b) = left.interleave([lower[0], lower[1]]);
-            let (c, d) = right.interleave([lower[2], lower[3]]);
-            [a, b, c, d]
-        }
-        let [a, b, c, d] = half(simd, row(0), row(1));
-        let [e, f, g, h] = half(simd, row(2), row(3));
-        [a.combine(e), b.combine(f), c.combine(g), d.combine(h)]
+        let (a, b) = Self::load_array(simd, row(0)).interleave(row(2));
+        let (c, d) = Self::load_array(simd, row(1)).interleave(row(3));
+        [a.zip_low(c), a.zip_high(c), b.zip_low(d), b.zip_high(d)]
     }
 }
