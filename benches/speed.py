@@ -5,6 +5,7 @@ Contenders must agree before they are timed. Run `make bench`, or name sections:
 """
 
 import argparse
+import math
 import os
 import timeit
 from concurrent.futures import ThreadPoolExecutor
@@ -18,12 +19,13 @@ import credaluq as cq
 from baselines import SHAPES, ensemble_logits, numpy_brier, numpy_hartley, numpy_log, softmax
 
 THREADS = 2
-NEIGHBOURS = [
-    *[(2_000_000, 5, 2), (1_000_000, 5, 3), (1_000_000, 2, 10), (600_000, 6, 10)],
-    *[(200_000, 5, 32), (200_000, 5, 33), (200_000, 5, 40), (200_000, 5, 41), (150_000, 5, 64)],
-    *[(60_000, 39, 10), (60_000, 40, 10), (2_000, 1000, 10), (2_000, 100, 101), (100, 8, 50_257)],
+LIMITS = ("time/read", "time/peak")
+# The extremes, and both sides of each size at which the core changes its method.
+OTHER_SHAPES = [
+    *[(5, 2), (5, 3), (2, 10), (6, 10), (5, 48), (5, 49), (5, 256), (5, 257), (40, 102), (40, 103)],
+    *[(39, 10), (40, 10), (100, 48), (100, 49), (1000, 10), (8, 50_257)],
 ]
-seconds = partial(baselines.seconds, repeats=9)
+seconds = partial(baselines.seconds, repeats=5)
 
 
 def show(*cells):
@@ -54,25 +56,37 @@ def reading(p):
         return seconds(lambda: list(pool.map(np.max, parts)))
 
 
+@cache
+def peak():
+    """Multiply-adds per second in a large matrix product: as near the peak as code comes."""
+    square = np.ones((3000, 3000), np.float32)
+    return len(square) ** 3 / seconds(lambda: square @ square)
+
+
+def over_limits(p, time, pairs):
+    """The time over that to read the input, and over that of a multiply-add per pair and class."""
+    return f"{time / reading(p):.1f}", f"{time / (len(p) * pairs * p.shape[2] / peak()):.1f}"
+
+
 def log(_):
-    show("Log epistemic", "rows/s", "x NumPy", "x torch", "x Numba", "x fastest", "time/read")
+    show("Log epistemic", "rows/s", "x NumPy", "x torch", "x Numba", "x fastest", *LIMITS)
     ways = (numpy_log, baselines.torch_log, baselines.numba_log)
     for p in map(probabilities, SHAPES):
         for way in ways:
             agree(cq.epistemic(p), way(p))
-        theirs = [baselines.seconds(partial(way, p)) for way in ways]
-        ours = seconds(partial(cq.epistemic, p))
-        ratios = [time / ours for time in (*theirs, min(theirs))]
-        show(name(p), rate(p, ours), *(f"{r:.1f}" for r in (*ratios, ours / reading(p))))
+        ours, *theirs = (seconds(partial(way, p)) for way in (cq.epistemic, *ways))
+        ratios = (f"{time / ours:.1f}" for time in (*theirs, min(theirs)))
+        show(name(p), rate(p, ours), *ratios, *over_limits(p, ours, p.shape[1] ** 2))
+    show("peak multiply-adds a second", f"{peak():.3g}")
 
 
 def brier(_):
-    show("Brier epistemic", "rows/s", "x NumPy", "time/read")
+    show("Brier epistemic", "rows/s", "x NumPy", *LIMITS)
     for p in map(probabilities, SHAPES):
         agree(cq.epistemic(p, "brier"), numpy_brier(p))
-        theirs = baselines.seconds(partial(numpy_brier, p))
-        ours = seconds(partial(cq.epistemic, p, "brier"))
-        show(name(p), rate(p, ours), f"{theirs / ours:.1f}", f"{ours / reading(p):.1f}")
+        ours, theirs = seconds(partial(cq.epistemic, p, "brier")), seconds(partial(numpy_brier, p))
+        limits = over_limits(p, ours, math.comb(p.shape[1], 2))
+        show(name(p), rate(p, ours), f"{theirs / ours:.1f}", *limits)
 
 
 def inputs(_):
@@ -101,20 +115,20 @@ def real_predictions(path):
 
 
 def hull(options):
-    show("Real predictions, over the hull", "rows/s", "x numpy_log")
+    show("Real predictions, over the hull", "rows/s", "x numpy_log", "time/read")
     p = real_predictions(options.real)
     agree(cq.score(p)["epistemic_log"], numpy_log(p))
-    theirs = baselines.seconds(partial(numpy_log, p))
+    theirs = seconds(partial(numpy_log, p))
     for label, measures in [("aleatoric_upper_log", "aleatoric_upper_log"), ("all 20", None)]:
         ours = seconds(partial(cq.score, p, measures))
-        show(label, rate(p, ours), f"{theirs / ours:.2f}")
+        show(label, rate(p, ours), f"{theirs / ours:.2f}", f"{ours / reading(p):.0f}")
 
 
 def hartley(_):
     show("Generalized Hartley", "rows/s", "ratio")
     p = probabilities((100_000, 5, 10))
     agree(cq.hartley(p), numpy_hartley(p))
-    ours, theirs = seconds(partial(cq.hartley, p)), baselines.seconds(partial(numpy_hartley, p))
+    ours, theirs = seconds(partial(cq.hartley, p)), seconds(partial(numpy_hartley, p))
     show("exact 5 x 10, x numpy_hartley", rate(p, ours), f"{theirs / ours:.1f}")
     p = probabilities(SHAPES[1])
     few = p[:10_000]
@@ -154,12 +168,14 @@ def single(_):
 
 def shapes(_):
     show("Other shapes", "log rows/s", "ns/value", "x NumPy", "Brier rows/s", "ns/value", "x NumPy")
-    for shape in NEIGHBOURS:
-        p, cells = softmax(ensemble_logits(*shape)), []
+    for members, classes in OTHER_SHAPES:
+        count = 30_000_000 // (members * max(classes, members // 10))
+        p, cells = softmax(ensemble_logits(count, members, classes)), []
+        sets = cq.CredalSet(p, member_axis=1)
         for loss, way in [("log", numpy_log), ("brier", numpy_brier)]:
             # In float32 the baselines' own sums are too coarse to check against.
-            agree(cq.epistemic(p[:100], loss), way(p[:100].astype(np.float64)))
-            ours = seconds(partial(cq.epistemic, p, loss))
+            agree(cq.epistemic(sets[:50], loss), way(p[:50].astype(np.float64)))
+            ours = seconds(partial(cq.epistemic, sets, loss))
             theirs = baselines.seconds(partial(way, p), repeats=1)
             cells += [rate(p, ours), f"{ours / p.size * 1e9:.2f}", f"{theirs / ours:.1f}"]
         show(name(p), *cells)

@@ -71,7 +71,7 @@ impl LossSpec {
 pub struct Farthest {
     pub value: f64,
     pub truth: usize,
-    /// A member, or else the mixture in the solvers' `choices.mixture`.
+    /// A member, or else the mixture in the solvers' `choices.weights`.
     pub prediction: Option<usize>,
     pub action: Option<usize>,
     /// How much larger the true value could be.

@@ -22,7 +22,7 @@ pub struct Regret {
     pub action: usize,
     /// The member that regrets `action` most.
     pub truth: usize,
-    /// A member that takes it, or else [`Choices::mixture`] does.
+    /// A member that takes it, or else [`Choices::weights`] does.
     pub chooser: Option<usize>,
     /// How much larger the value is if an undecided action can be on top.
     pub doubt: f64,
@@ -46,7 +46,7 @@ pub struct Choices {
 
 impl Choices {
     /// The mixture found by the last game that put an action on top.
-    pub fn mixture(&self) -> &[f64] {
+    pub fn weights(&self) -> &[f64] {
         &self.game.weights
     }
 

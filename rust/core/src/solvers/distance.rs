@@ -20,7 +20,7 @@ fn total_variation(p: &[f64], q: &[f64]) -> f64 {
 }
 
 impl Distance {
-    pub fn to_members(members: Matrix, p: &[f64], watch: &Watch) -> Outcome<f64> {
+    pub fn over_members(members: Matrix, p: &[f64], watch: &Watch) -> Outcome<f64> {
         (0..members.rows).try_fold(1.0, |least: f64, member| {
             watch.tick(members.columns)?;
             Ok(least.min(total_variation(p, members.row(member))))
@@ -28,7 +28,7 @@ impl Distance {
     }
 
     /// The distance, and the gap if it stayed open.
-    pub fn to_hull(&mut self, members: Matrix, p: &[f64], watch: &Watch) -> Outcome<(f64, f64)> {
+    pub fn over_hull(&mut self, members: Matrix, p: &[f64], watch: &Watch) -> Outcome<(f64, f64)> {
         let classes = members.columns;
         let problem = Problem {
             variables: members.rows,

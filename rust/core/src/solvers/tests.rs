@@ -62,7 +62,7 @@ fn a_class_can_be_on_top_at_one_mixture_only() {
     let (members, mut choices) = (Matrix::new(&values, 3), Choices::default());
     let regret = choices.largest_regret(members, true, &Watch::idle()).unwrap();
     assert_eq!((regret.value, regret.action, regret.chooser), (7.0 / 9.0, 2, None));
-    assert!((choices.mixture()[0] - 0.5).abs() < 1e-12);
+    assert!((choices.weights()[0] - 0.5).abs() < 1e-12);
     assert_eq!(choices.largest_regret(members, false, &Watch::idle()).unwrap().action, 1);
 }
 
@@ -72,7 +72,7 @@ fn distance_to_a_segment() {
     for (target, expected) in
         [([0.5, 0.5, 0.0], 0.0), ([0.3, 0.4, 0.3], 0.3), ([1.0, 0.0, 0.0], 0.4)]
     {
-        let (found, gap) = Distance::default().to_hull(members, &target, &Watch::idle()).unwrap();
+        let (found, gap) = Distance::default().over_hull(members, &target, &Watch::idle()).unwrap();
         assert!((found - expected).abs() < 1e-14 && gap == 0.0, "{target:?}: {found}");
     }
 }

@@ -151,8 +151,8 @@ impl PerInstance for Targets<'_> {
         let target =
             self.distributions.row(if self.distributions.rows == 1 { 0 } else { visit.index });
         let (distance, gap) = match self.convex {
-            true => solver.to_hull(visit.instance.matrix(), target, visit.watch)?,
-            false => (Distance::to_members(visit.instance.matrix(), target, visit.watch)?, 0.0),
+            true => solver.over_hull(visit.instance.matrix(), target, visit.watch)?,
+            false => (Distance::over_members(visit.instance.matrix(), target, visit.watch)?, 0.0),
         };
         visit.findings.note_gap(gap);
         out[0] = distance;

@@ -97,7 +97,7 @@ impl Question<'_> {
         truth[farthest.truth] = 1.0;
         match farthest.prediction {
             Some(member) => prediction[member] = 1.0,
-            None => prediction.copy_from_slice(scratch.solvers.choices.mixture()),
+            None => prediction.copy_from_slice(scratch.solvers.choices.weights()),
         }
         visit.findings.infinite += usize::from(farthest.value.is_infinite());
         visit.findings.note_gap(farthest.gap);
