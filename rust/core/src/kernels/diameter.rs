@@ -149,7 +149,7 @@ fn within<V: Vector, const R: usize>(
                     sums[pair] = SquaredDifference::add(rows[i][d], rows[j][d], sums[pair]);
                 }
             }
-        },));
+        }));
         let mut largest = shape.all(0.0);
         for i in 1..R {
             for j in 0..i {

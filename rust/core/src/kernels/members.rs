@@ -57,7 +57,7 @@ pub fn table<V: Vector, T: Term, const R: usize, const C: usize>(
                 sums[r * C + c] = T::add(rows[r][d], columns[c][d], sums[r * C + c]);
             }
         }
-    },));
+    }));
     let mut table = [[shape.all(0.0); C]; R];
     for r in 0..R {
         for c in 0..C {
@@ -77,7 +77,7 @@ macro_rules! per_member {
                 for n in 0..$size {
                     out[n] = $shape.fold_sum(sums[n]);
                 }
-            },));
+            }));
             $watch.tick($size * $shape.depth)?;
         });
         Ok(())
@@ -201,7 +201,7 @@ pub fn mean<V: Vector>(
             let value = vectors[member * shape.depth + d];
             varies |= !value.simd_eq(vectors[d]);
             sum[0] += value;
-        },));
+        }));
         *out = varies.select(sum * share, vectors[d]);
         differ |= varies;
         watch.tick(shape.members)?;

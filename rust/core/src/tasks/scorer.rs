@@ -106,7 +106,7 @@ impl<V: Vector> Scorer<V> {
         let base = self.entropies[0];
         let [excess] = inlined!(shape.sums::<1>(shape.members, 1, |sum, member| {
             sum[0] += self.entropies[member] - base;
-        },));
+        }));
         let average =
             (base + excess / shape.all(shape.members as f64)).max(shape.all(self.least_entropy));
         self.store(shape, MeanEntropy, first, average);

@@ -122,10 +122,10 @@ impl<V: Vector> Group<'_, V> {
             let mut least = rows[0];
             for (member, sum) in sums.iter_mut().enumerate() {
                 let row = &rows[member * shape.depth..][..shape.depth];
-                *sum = inlined!(shape.row_sum(row, |p| least = least.min(p),));
+                *sum = inlined!(shape.row_sum(row, |p| least = least.min(p)));
             }
             least
-        },));
+        }));
         let least_sum = shape.all((1.0 - tolerance).max(V::MIN_NORMAL));
         let most_sum = shape.all((1.0 + tolerance).min(f64::MAX));
         let mut valid = least.simd_ge(shape.all(0.0));
@@ -156,13 +156,13 @@ impl<V: Vector> Group<'_, V> {
                 let (mut least, mut most) = (row[0], row[0]);
                 // The sum is there to notice a NaN.
                 let sum =
-                    inlined!(shape.row_sum(row, |z| (least, most) = (least.min(z), most.max(z)),));
+                    inlined!(shape.row_sum(row, |z| (least, most) = (least.min(z), most.max(z))));
                 *top = shape.fold_max(most);
                 normal &=
                     (least - *top).simd_ge(shape.all(exp_normal_limit::<V>())) & !sum.is_nan();
             }
             normal.all_true()
-        },));
+        }));
         let mut valid = V::Mask::splat(shape.simd, true);
         if normal {
             self.exponentiate::<LOGS, true>(shape);

@@ -162,7 +162,7 @@ impl<V: Vector> Shape<V> {
                 inspect(value);
             }
             sum[0] += (a + b) + (c + d);
-        },));
+        }));
         for &value in others {
             inspect(value);
             total += value;
