@@ -99,7 +99,7 @@ def resume_from(path, options):
     out = Path(path).parent
     for name in (folder.MARKER, ".record.parquet.json"):
         (out / name).write_bytes(Path(path).read_bytes())
-    for job in folder.plan([path], [path], str(out), "parquet", options):
+    for job in folder.plan([path], str(out), "parquet", options):
         assert not job.is_done()
 
 

@@ -125,3 +125,28 @@ def test_records_of_format_1_still_count(cli):
     assert scored(cli, "data/a.csv", "--logits", *flags) == 0
     # With other options it is read again, and is no table.
     assert "1 of 1 shard failed" in cli.fails("score", "data/a.csv", "--output-dir", "out", *flags)
+
+
+@pytest.mark.parametrize("format_", ["parquet", "csv", "npz"])
+def test_only_results_are_replaced(cli, probs, format_):
+    os.mkdir("out")
+    np.save("test.npy", probs)
+    theirs, labels = Path(f"out/test.{format_}"), pd.DataFrame({"label": [1, 2]})
+    save = {"npz": lambda path: np.savez(path, label=labels.label)}.get(format_)
+    (save or getattr(labels, f"to_{format_}"))(theirs)
+    before = theirs.read_bytes()
+    arguments = ["test.npy", "--format", format_]
+    assert "is not a result" in cli.fails("score", *arguments, "--output-dir", "out")
+    assert theirs.read_bytes() == before
+
+    theirs.unlink()
+    assert scored(cli, *arguments) == 1
+    os.remove(f"out/.test.{format_}.json")  # as after a kill between the result and its record
+    assert scored(cli, *arguments) == 1
+
+
+@pytest.mark.parametrize("format_", ["parquet", "csv", "npz"])
+def test_results_beside_their_shards_resume(cli, shards, format_):
+    command = ["score", "data", "--output-dir", "data", "--format", format_]
+    assert "Scored 3 shards" in cli(*command).err
+    assert "Scored 0 shards; 3 already" in cli(*command).err

@@ -57,8 +57,7 @@ def score_to_folder(
         options = _checked_options(flags, cq.DEFAULT_MEASURES)
         if scheduler is not None:
             from credaluq._files.cluster import run_on_cluster
-        paths = find_files(inputs, skip=output_dir)
-        jobs = folder.plan(inputs, paths, output_dir, format_, options)
+        jobs = folder.plan(inputs, output_dir, format_, options)
         due = [job for job in jobs if not job.is_done()]
         outcomes: Iterator[folder.Outcome] = (job.run(threads, console) for job in due)
         if scheduler is not None and due:

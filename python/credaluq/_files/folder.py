@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from credaluq._files import resume
 from credaluq._files.atomic import protect_inputs, replacing
 from credaluq._files.errors import FileProblem, blaming
-from credaluq._files.inputs import known_extension
+from credaluq._files.inputs import find_files, known_extension
 from credaluq._files.options import Options
 from credaluq._files.rows import Watcher
 from credaluq._files.scoring import Scorer
 from credaluq._files.shards import Shard
+from credaluq._files.writers import holds_scores
 from credaluq._findings import Findings
 
 MARKER = ".credaluq.json"
@@ -57,10 +58,14 @@ class Job:
         return Outcome(scorer.findings, tuple(watcher.notes))
 
 
-def plan(
-    given: Sequence[str], paths: Sequence[str], folder: str, format_: str, options: Options
-) -> list[Job]:
-    """A job for each of `paths`, which are the files found from the `given` inputs."""
+def plan(given: Sequence[str], folder: str, format_: str, options: Options) -> list[Job]:
+    """A job for each file that the `given` inputs name or hold."""
+    # Where results lie beside their shards, a rerun finds them too.
+    named = set(given)
+    found = find_files(given, skip=folder)
+    paths = [path for path in found if path in named or not _is_earlier_result(path)]
+    if not paths:
+        raise FileProblem(f"{given[0]} holds results, but no predictions.")
     marker = os.path.join(folder, MARKER)
     pinned = _pinned_root(marker)
     root = pinned or _common_root(given)
@@ -71,11 +76,26 @@ def plan(
         result = _result_path(folder, root, source, format_, claimed)
         jobs.append(Job(path, source, result, format_, options))
     protect_inputs((job.result for job in jobs), paths)
+    for job in jobs:
+        _protect_other_files(job.result, format_)
     if pinned is None:
         with blaming(f"Cannot write {folder}"):
             os.makedirs(folder, exist_ok=True)
         resume.write_json(marker, {"root": _relative(root, os.path.abspath(folder))})
     return jobs
+
+
+def _is_earlier_result(path: str) -> bool:
+    return resume.is_recorded(path) and holds_scores(path, os.path.splitext(path)[1][1:])
+
+
+def _protect_other_files(result: str, format_: str) -> None:
+    """The user named the folder and not this file, so only an earlier result may be replaced."""
+    if os.path.isfile(result) and not (resume.is_recorded(result) or holds_scores(result, format_)):
+        raise FileProblem(
+            f"{result} would be overwritten, but is not a result of credaluq. Move it, or use "
+            "another --output-dir."
+        )
 
 
 def _pinned_root(marker: str) -> str | None:

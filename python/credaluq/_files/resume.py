@@ -54,6 +54,11 @@ def source_of(result: str) -> str | None:
     return source if isinstance(source, str) else None
 
 
+def is_recorded(result: str) -> bool:
+    """Whether a record, sound or not, says that a run wrote to this path."""
+    return os.path.exists(_record_path(result))
+
+
 def is_current(result: str, source: str, path: str, options: Options) -> bool:
     """Whether `result` is intact, and was made from this very input with these options."""
     record = read_json(_record_path(result))

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from credaluq import MEASURES
 from credaluq._files.atomic import start_writeback
 from credaluq._files.errors import FileProblem, blaming
 from credaluq._files.ids import text_bytes
@@ -139,6 +140,22 @@ def _as_numpy(column: pa.Array) -> NDArray[Any]:
 
 
 WRITERS: dict[str, Writer] = {"parquet": write_parquet, "csv": write_csv, "npz": write_npz}
+
+
+def holds_scores(path: str, format_: str) -> bool:
+    """Whether a file is one that these writers made, judged by its metadata or column names."""
+    try:
+        if format_ == "parquet":
+            return b"credaluq" in (pq.read_metadata(path).metadata or {})
+        if format_ == "npz":
+            with zipfile.ZipFile(path) as archive:
+                last = archive.namelist()[-1].removesuffix(".npy")
+        else:
+            with open(path, encoding="utf-8") as file:
+                last = file.readline(1 << 16).rstrip().rpartition(",")[2]
+    except (OSError, ValueError, IndexError, pa.ArrowException, zipfile.BadZipFile):
+        return False
+    return last in MEASURES
 
 
 def format_for(path: str) -> str:
