@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from credaluq._files.columns import is_truth
 from credaluq._files.errors import FileProblem, counted, quoted
 from credaluq._files.ids import comparable
 from credaluq._files.rows import Block, Reader, Rows, Watcher, row_keys
@@ -88,9 +89,12 @@ def _check_landmarks(readers: Sequence[Reader], parts: Sequence[Rows], start: in
             text = comparable(cells).fill_null("")
             first, expected = seen.setdefault(name, (reader, text))
             if (row := pc.index(pc.not_equal(text, expected), True).as_py()) >= 0:
+                mend = f"Pass --id {quoted(name)} to match rows by that column"
+                if is_truth(name):
+                    mend = "If these are true labels, the rows are in different orders. Add ids"
                 raise FileProblem(
                     f"{reader.place(start + row)} has {quoted(text[row].as_py())} in the column "
                     f"{quoted(name)}, but {first.place(start + row)} has "
-                    f"{quoted(expected[row].as_py())}. Pass --id {quoted(name)} to match rows by "
-                    "that column, or --no-id to match them by position."
+                    f"{quoted(expected[row].as_py())}. {mend}, or pass --no-id to match rows by "
+                    "position."
                 )

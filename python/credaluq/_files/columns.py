@@ -68,6 +68,11 @@ def is_label(name: str) -> bool:
     return _LABEL.fullmatch(folded(name)) is not None
 
 
+def is_truth(name: str) -> bool:
+    """Whether a column of this name usually holds true labels, and not a model's own."""
+    return is_label(name) and not re.search("pred|hat|fold|split", folded(name))
+
+
 def find_column(path: str, names: Sequence[str], wanted: str) -> int | None:
     """The column of this name. Case counts only where it tells two columns apart."""
     found = [n for n, name in enumerate(names) if name.strip() == wanted.strip()]
@@ -221,11 +226,13 @@ def _landmarks(columns: Sequence[Column], unused: list[int], taken: list[int]) -
     for n in unused:
         column = columns[n]
         cells = {folded(str(cell)) for cell in column.cells}
-        distinct = len(cells) == len(column.cells) > 1 and not cells <= class_names
+        # A few repeats are allowed: a list of file names often has some.
+        distinct = len(cells) >= max(2, 0.9 * len(column.cells)) and not cells <= class_names
+        discrete = column.numbers is None or column.is_whole
         if is_index(n, column.name):
             found.setdefault("index", n)
         elif _ID.fullmatch(folded(column.name)) or (
-            distinct and not is_label(column.name) and (column.numbers is None or column.is_whole)
+            discrete and (is_truth(column.name) if is_label(column.name) else distinct)
         ):
             found[folded(column.name)] = n
     return found

@@ -13,7 +13,7 @@ from credaluq._files import rows
 from credaluq._files.buckets import Buckets
 from credaluq._files.by_id import MatchById
 from credaluq._files.by_position import match_by_position
-from credaluq._files.columns import class_order
+from credaluq._files.columns import class_order, is_truth
 from credaluq._files.errors import FileProblem, counted, listed, quoted
 from credaluq._files.ids import bucket_by_id, codes, require_filled
 from credaluq._files.inputs import open_reader
@@ -81,7 +81,8 @@ def _open(path: str, options: Options, watcher: Watcher) -> Reader:
             "each member and --per-member, or name the column with --member."
         )
     elif reader.n_members is None and reader.id_name is None:
-        guess = f", perhaps one of {listed(reader.landmarks)}" if reader.landmarks else ""
+        likely = [name for name in reader.landmarks if not is_truth(name)]
+        guess = f", perhaps one of {listed(likely)}" if likely else ""
         raise FileProblem(
             f"{path} has a column of members but no column 'id' to say which rows belong "
             f"together. Name it with --id{guess}."

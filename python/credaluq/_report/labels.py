@@ -17,9 +17,9 @@ from credaluq._files.columns import (
     folded,
     is_index,
     is_label,
+    is_truth,
     require_column,
 )
-from credaluq._files.delimited import TextTable
 from credaluq._files.errors import FileProblem, blaming, counted, listed, quoted
 from credaluq._files.ids import comparable
 from credaluq._files.inputs import ARRAY_FORMATS, format_of
@@ -28,9 +28,8 @@ from credaluq._files.options import Options
 from credaluq._files.parquet_table import ParquetTable, is_plain
 from credaluq._files.rows import BLOCK_ROWS, Watcher
 from credaluq._files.stored import Wanted
+from credaluq._files.text_table import TextTable
 from credaluq._report.summary import Summary
-
-_NOT_TRUTH = ("fold", "split", "y_hat", "yhat")
 
 
 @dataclass(frozen=True)
@@ -141,9 +140,9 @@ def _columns(path: str, columns: list[Column], key: str | None, options: Options
         found = [require_column(path, names, key, "--labels-key")]
     else:
         others = [n for n in range(len(names)) if n != id_ and not is_index(n, names[n])]
-        likely = [n for n in others if is_label(names[n]) and "pred" not in folded(names[n])]
+        likely = [n for n in others if is_truth(names[n])]
         exact = [n for n in likely if folded(names[n]) == "label"]
-        found = exact or [n for n in likely if folded(names[n]) not in _NOT_TRUTH] or others
+        found = exact or likely or others
     if len(found) != 1:
         raise FileProblem(f"{path}: name the column of labels with --labels-key: {listed(names)}.")
     if options.id and id_ is None and len(names) > 1:

@@ -1,0 +1,91 @@
+"""Rows that are not what their place suggests: summaries, gaps, and rows out of order."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+MEMBERS = ["score", "0.csv", "1.csv", "2.csv", "--per-member"]
+
+
+def save(values, change, **options):
+    for m in range(3):
+        frame = pd.DataFrame(values[:, m], columns=list("abcd"))
+        change(frame, m).to_csv(f"{m}.csv", index=False, **options)
+
+
+def with_summary(caption, *statistics):
+    def change(frame, m):
+        whole = pd.concat([frame, frame.agg(list(statistics))])
+        names = [f"n{n}" for n in range(len(frame))] + [caption] * len(statistics)
+        return whole if caption is None else whole.assign(name=names)
+
+    return change
+
+
+@pytest.mark.parametrize("caption", ["Total", "Grand Total", "SUM:", "Average"])
+@pytest.mark.parametrize("statistics", [["sum"], ["mean"], ["sum", "mean"]])
+def test_a_summary_of_logits_is_refused(cli, any_blocks, probs, caption, statistics):
+    save(np.log(probs), with_summary(caption, *statistics), float_format="%.2f")
+    message = cli.fails(*MEMBERS, "--logits", "-o", "out.csv")
+    assert f".csv, line 25: '{caption}' holds the {statistics[0]}s" in message
+    assert not Path("out.csv").exists()
+
+
+def test_an_average_of_probabilities_is_refused(cli, probs):
+    save(probs, with_summary("Average", "mean"))
+    assert "holds the means" in cli.fails(*MEMBERS)
+
+
+@pytest.mark.parametrize(
+    ("caption", "statistic", "note"),
+    [(None, "sum", "holds the sums"), ("Total", "max", "is called 'Total'")],
+)
+def test_a_doubtful_last_row_is_named(cli, any_blocks, probs, caption, statistic, note):
+    save(np.log(probs), with_summary(caption, statistic))
+    ran = cli(*MEMBERS, "--logits")
+    assert f"2.csv, line 25, the last row, {note}" in ran.err
+    assert len(ran.table) == 24
+
+
+def test_words_for_totals_may_be_ids(cli, any_blocks, check_scores, probs):
+    ids = [*"abc", "total", "mean", *map(str, range(18))]
+    save(probs, lambda frame, m: frame.assign(id=ids))
+    ran = cli(*MEMBERS)
+    check_scores(ran.table, probs)
+    assert not ran.err
+
+
+@pytest.mark.parametrize("words", [["a"] * 9 + ["mean"] + ["a"] * 13, ["a"] * 9 + ["mean"] * 14])
+def test_an_ordinary_row_may_lie_at_the_mean(cli, any_blocks, check_scores, probs, words):
+    probs[:] = probs[0]
+    save(probs, lambda frame, m: frame.assign(word=words))
+    ran = cli(*MEMBERS)
+    check_scores(ran.table, probs)
+    assert "last row" not in ran.err
+
+
+def test_a_row_of_missing_values_keeps_its_place(cli, any_blocks, probs):
+    probs[2, 0] = probs[9, 1] = probs[22, 2] = np.nan
+    save(probs, lambda frame, m: frame)
+    table = cli(*MEMBERS, "--on-invalid", "nan").table
+    assert np.flatnonzero(table.epistemic_brier.isna()).tolist() == [2, 9, 22]
+    assert "1.csv has rows of empty cells" in cli(*MEMBERS).err
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("y_true", np.arange(23) % 4), ("label", [*"abcd" * 6][:23]), ("file", [0, *range(22)])],
+)
+def test_other_columns_reveal_rows_out_of_order(cli, check_scores, probs, name, cells):
+    save(probs, lambda frame, m: frame.assign(**{name: cells}))
+    check_scores(cli(*MEMBERS).table, probs)
+    save(probs, lambda frame, m: frame.assign(**{name: cells})[:: -1 if m else 1])
+    assert f"in the column '{name}'" in cli.fails(*MEMBERS)
+    assert len(cli(*MEMBERS, "--no-id").table) == 23
+
+
+def test_each_member_may_predict_its_own_label(cli, check_scores, probs):
+    save(probs, lambda frame, m: frame.assign(predicted_label=frame.idxmax(axis=1)))
+    check_scores(cli(*MEMBERS).table, probs)
