@@ -94,9 +94,23 @@ def forward(model: torch.nn.Module, batch: Any, device: Any) -> NDArray[Any]:
             f"{type(model).__name__} returned {scores.dtype} values. Expected logits or "
             "probabilities; return the scores from before any argmax."
         )
+    _refuse_lost_batch_axis(model, batch, scores)
     dtype = torch.promote_types(scores.dtype, torch.float32)
     # A copy, since a model may write its next output to the same buffer.
     return np.asarray(scores.detach().to("cpu", dtype, copy=True).numpy())
+
+
+def _refuse_lost_batch_axis(model: torch.nn.Module, batch: Any, scores: torch.Tensor) -> None:
+    """One instance's K class scores would pass for K instances of a binary task."""
+    parts = batch.values() if isinstance(batch, Mapping) else [batch]
+    shapes = [tuple(part.shape) for part in parts if isinstance(part, torch.Tensor) and part.ndim]
+    if scores.ndim == 1 and shapes and all(len(scores) != shape[0] for shape in shapes):
+        raise ValueError(
+            f"{type(model).__name__} returned shape {tuple(scores.shape)} for a batch of shape "
+            f"{shapes[0]}, which is not a score for each instance. Keep the batch axis: pass "
+            "batches and not single instances, and do not squeeze() the output. One score for "
+            "each of something else needs the shape (n, 1)."
+        )
 
 
 def _copied(value: Any, device: Any) -> Any:

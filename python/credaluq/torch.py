@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq import CredalSet
+from credaluq._checks import integer
 from credaluq._errors import warn
 from credaluq._extras import needs_extra
 from credaluq._options import checked_mask
@@ -77,6 +78,7 @@ def predict_credal(
     >>> predict_credal(segmenter, images, logits=True, passes=10, class_axis=1).shape
     (2, 16, 16)
     """
+    passes = integer(passes, "passes", least=1)
     modules = _as_modules(models, passes)
     if "member_axis" in options:
         raise TypeError("The models and their passes are the members; leave member_axis out.")
@@ -118,9 +120,7 @@ def predict_credal(
     return _as_sets(scores, options | {"where": _both(where, real)})
 
 
-def _as_modules(models: Any, passes: Any) -> list[nn.Module]:
-    if not isinstance(passes, Integral) or isinstance(passes, bool) or int(passes) < 1:
-        raise ValueError(f"passes must be a whole number, 1 or more; got {passes!r}.")
+def _as_modules(models: Any, passes: int) -> list[nn.Module]:
     if isinstance(models, list | tuple | nn.ModuleList):
         modules = list(models)
     elif isinstance(models, nn.Module):

@@ -323,3 +323,10 @@ def test_likely_mistakes_warn(models, inputs, passes, message):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         predict_credal(**{"models": [nn.Linear(4, 3)], "inputs": X, "logits": True} | arguments)
+
+
+@pytest.mark.parametrize("inputs", [DataLoader(X), list(X), X[0], [{"x": X[:1]}]])
+def test_class_scores_without_a_batch_axis_are_not_binary_instances(inputs):
+    models = [Apply(lambda self, x: self.last(x).squeeze(), last=nn.Linear(4, 3)) for _ in "ab"]
+    with pytest.raises(ValueError, match=r"returned shape \(3,\).*Keep the batch axis"):
+        predict_credal(models, inputs, logits=True)
