@@ -260,3 +260,16 @@ def test_input_is_checked_as_the_ensemble_would(ensemble):
         predict_credal(fitted, FRAME.iloc[:, ::-1])
     with pytest.raises(ValueError, match="infinity"):
         predict_credal(fitted, FRAME.assign(a=np.inf))
+
+
+@pytest.mark.parametrize("labels", [codes, codes - 1, codes + 1, y])
+def test_a_frozen_voter_keeps_its_labels(labels):
+    voters = [("old", FrozenEstimator(GaussianNB().fit(X, labels))), ("new", forest())]
+    voting = VotingClassifier(voters, voting="soft").fit(X, labels)
+    assert_allclose(predict_credal(voting, X).mean(), voting.predict_proba(X), atol=1e-12)
+
+
+def test_a_frozen_voter_with_other_classes_is_refused():
+    voters = [("old", FrozenEstimator(GaussianNB().fit(X, codes + 5))), ("new", forest())]
+    with pytest.raises(ValueError, match="same labels"):
+        predict_credal(VotingClassifier(voters, voting="soft").fit(X, codes), X)

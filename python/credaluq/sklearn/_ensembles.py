@@ -81,8 +81,21 @@ def _voting(voting: Any, X: Any) -> Ensemble:
                 "A credal set has no weights, so this VotingClassifier's are ignored: every voter "
                 "is a member, and the set's mean differs from predict_proba."
             )
-    members = [Member(member, _codes(member)) for member in voting.estimators_]
+    members = [_voter(member, voting.classes_) for member in voting.estimators_]
     return Ensemble(members, voting.classes_, X)
+
+
+def _voter(voter: Any, classes: NDArray[Any]) -> Member:
+    """A frozen voter was not refitted on class indices, so it may keep the labels themselves."""
+    own = np.asarray(voter.classes_).tolist()
+    if own == list(range(len(classes))):
+        return Member(voter, _codes(voter))
+    if not set(own) <= set(classes.tolist()):
+        raise ValueError(
+            f"A voter has the classes {own[:5]}, but the VotingClassifier has "
+            f"{classes.tolist()[:5]}. Fit them on the same labels."
+        )
+    return labelled_members([voter], classes)[0]
 
 
 def _listed(classifiers: Sequence[Any], X: Any) -> Ensemble:
