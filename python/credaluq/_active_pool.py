@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from credaluq._arrays import as_array
-from credaluq._ranking import checked_count
+from credaluq._checks import integer
 
 Indices = NDArray[np.intp]
 
@@ -43,7 +43,7 @@ class Pool:
         """The positions that `initial` gives, or that many at random."""
         positions = as_array(initial)
         if positions.ndim == 0:
-            count = checked_count(initial, "initial", least=1)
+            count = integer(initial, "initial", least=1)
             if count > self._size:
                 raise ValueError(f"initial is {count}, but X has only {self._size} rows.")
             return rng.choice(self._size, count, replace=False).astype(np.intp)
@@ -72,6 +72,11 @@ class Pool:
             )
         if not np.array_equal(asked, positions):
             raise ValueError("The labels function changed its positions; let it work on a copy.")
+        if self.labelled.size and _is_text(answer) != _is_text(self.labels):
+            raise ValueError(
+                f"The labels function returned {self.labels[:1].tolist()} before and "
+                f"{answer[:1].tolist()} now. Keep to one kind, text or numbers."
+            )
         self.labels = np.concatenate([self.labels, answer]) if self.labelled.size else answer.copy()
         self.labelled = np.concatenate([self.labelled, positions])
 
@@ -90,3 +95,8 @@ class Pool:
         if hasattr(self._X, "shape"):
             return self._X[positions]
         return [self._X[position] for position in positions.tolist()]
+
+
+def _is_text(labels: NDArray[Any]) -> bool:
+    """NumPy would join 1.0 and "1" as text, and so make two classes of one."""
+    return isinstance(next(labels.flat, None), str | bytes)

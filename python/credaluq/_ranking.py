@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._arrays import as_array, column_names
+from credaluq._diagnosis import position
 from credaluq._errors import instance_name
 
 _EXACT_INTEGERS = 2**53
@@ -65,15 +66,6 @@ def checked_correct(correct: object, shape: tuple[int, ...]) -> NDArray[np.bool_
     return values.astype(np.bool_, copy=False)
 
 
-def checked_count(count: object, name: str, *, least: int) -> int:
-    """A whole number of at least `least`."""
-    if isinstance(count, bool) or not isinstance(count, int | np.integer):
-        raise TypeError(f"{name} must be a whole number, got {count!r}.")
-    if count < least:
-        raise ValueError(f"{name} must be at least {least}, got {count}.")
-    return int(count)
-
-
 def _numbers(array: object, name: str) -> NDArray[Any]:
     if isinstance(array, np.ma.MaskedArray):
         if np.ma.getmaskarray(array).any():
@@ -86,4 +78,4 @@ def _numbers(array: object, name: str) -> NDArray[Any]:
 
 
 def _first(mask: NDArray[np.bool_]) -> str:
-    return instance_name(tuple(int(i) for i in np.unravel_index(mask.argmax(), mask.shape)))
+    return instance_name(position(int(mask.argmax()), mask.shape))

@@ -5,15 +5,15 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from credaluq._active_pool import Indices, Pool
+from credaluq._checks import integer, number
 from credaluq._measures import measure_names
-from credaluq._ranking import checked_count, checked_scores
+from credaluq._ranking import checked_scores
 from credaluq._scoring import score_quietly
 from credaluq._set import CredalSet, as_sets
 
@@ -58,10 +58,10 @@ def select(
             f"scores must have one axis, got shape {values.shape}. Reduce them to one score per "
             "instance, or pass scores.ravel()."
         )
-    n = checked_count(n, "n", least=0)
+    n = integer(n, "n", least=0)
     if n > len(values):
         raise ValueError(f"Cannot select {n} of {len(values)} scores; pass min(n, len(scores)).")
-    _check_temperature(temperature)
+    temperature = number(temperature, "temperature", least=0)
     rng = np.random.default_rng(seed)
 
     ranked = rng.permutation(len(values))
@@ -129,8 +129,8 @@ def run(
     # The loop is a generator of its own so that these errors come at the call.
     scorer = _scorer(measure)
     _check_learner(learner, ["fit"] if scorer is None else ["fit", "predict_credal"])
-    _check_temperature(temperature)
-    batch = checked_count(batch, "batch", least=1)
+    temperature = number(temperature, "temperature", least=0)
+    batch = integer(batch, "batch", least=1)
     pool = Pool(X, labels)
     rng = np.random.default_rng(seed)
     first = pool.first_batch(initial, rng)
@@ -228,10 +228,3 @@ def _check_learner(learner: object, methods: list[str]) -> None:
                 f"learner ({type(learner).__name__}) has no {method} method. Wrap a scikit-learn "
                 "classifier in credaluq.sklearn.CredalClassifier."
             )
-
-
-def _check_temperature(temperature: object) -> None:
-    if not isinstance(temperature, Real):
-        raise TypeError(f"temperature must be a number, got {temperature!r}.")
-    if not float(temperature) >= 0:
-        raise ValueError(f"temperature must be 0 or more, got {temperature}.")

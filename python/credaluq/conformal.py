@@ -14,10 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from credaluq import Bounds, CredalSet, distance
 from credaluq._arrays import as_array
+from credaluq._checks import flag
 from credaluq._errors import warn
 from credaluq._labels import checked_labels
 from credaluq._pickling import FORMAT, check_format
 from credaluq._quantile import conformal_quantile, exact_coverage, points_needed
+from credaluq._ranking import checked_scores
 from credaluq._set import as_sets
 
 __all__ = ["CredalRegion", "LabelSets", "threshold"]
@@ -36,19 +38,11 @@ def threshold(scores: ArrayLike, coverage: float) -> float:
     >>> threshold(range(1, 20), 0.9)
     18.0
     """
-    values = as_array(scores)
-    if values.dtype.kind not in "biuf":
-        raise TypeError(f"scores must be real numbers; got dtype {values.dtype}.")
+    values = checked_scores(scores, "scores").astype(np.float64)
     if values.ndim != 1:
         raise ValueError(
             f"scores must have one axis, with a score for each calibration point; got shape "
             f"{values.shape}. If each entry is a point, pass scores.ravel()."
-        )
-    values = values.astype(np.float64)
-    if (missing := np.isnan(values)).any():
-        raise ValueError(
-            f"Score {missing.argmax()} is NaN, which has no rank. Leave out masked instances; "
-            "give a point that could not be scored inf."
         )
     return _threshold(values, coverage, "the threshold is inf")
 
@@ -71,7 +65,7 @@ class LabelSets:
 
     def __init__(self, coverage: float = 0.9, *, per_class: bool = False) -> None:
         self.coverage = float(exact_coverage(coverage))
-        self.per_class = bool(per_class)
+        self.per_class = flag(per_class, "per_class")
         self._thresholds: list[float] = []
         self._calibrated_on: dict[str, Any] | None = None
 

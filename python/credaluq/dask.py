@@ -14,6 +14,7 @@ import credaluq as cq
 from credaluq._errors import CredalWarning, InvalidPrediction, collected_warnings, warn
 from credaluq._extras import needs_extra
 from credaluq._measures import measure_names
+from credaluq._options import checked_mask
 from credaluq._scoring import score_quietly
 
 with needs_extra("dask"):
@@ -107,7 +108,7 @@ def _whole_sets(array: da.Array) -> da.Array:
 
 
 def _mask(where: Any, shape: tuple[int, ...], chunks: tuple[tuple[int, ...], ...]) -> da.Array:
-    mask = _as_dask(where if isinstance(where, da.Array) else np.asarray(where))
+    mask = _as_dask(where if isinstance(where, da.Array) else checked_mask(where, shape))
     if mask.dtype.kind not in "biu":
         raise TypeError(f"where must be a boolean mask, got {mask.dtype}. Try where=mask != 0.")
     if mask.shape != shape:

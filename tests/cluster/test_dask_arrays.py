@@ -118,3 +118,11 @@ def test_mistakes_are_refused_before_any_work():
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             credaluq.dask.score(*arguments, **options)
+
+
+def test_a_mask_in_memory_is_checked_at_once():
+    array = da.full((3, 2, 2), 0.5)
+    with pytest.raises(ValueError, match="masked array"):
+        credaluq.dask.score(array, where=np.ma.array([True] * 3, mask=[True, False, False]))
+    with pytest.raises(TypeError, match="boolean mask"):
+        credaluq.dask.score(array, where=[0, 1, 2])

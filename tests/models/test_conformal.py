@@ -86,7 +86,7 @@ def test_infinite_scores_have_ranks():
 
 @pytest.mark.parametrize(
     ("scores", "message"),
-    [([1, np.nan], "Score 1 is NaN"), (np.ones((9, 2)), "one axis"), (["1", "2"], "numbers")],
+    [([1, np.nan], "NaN at instance 1"), (np.ones((9, 2)), "one axis"), (["1", "2"], "numbers")],
 )
 def test_bad_scores(scores, message):
     with pytest.raises((TypeError, ValueError), match=message):
@@ -311,3 +311,13 @@ def test_format_1_opens():
 def test_a_later_format_is_refused(stored):
     with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
         pickle.loads(stored.replace(b"format\nI1", b"format\nI2"))
+
+
+def test_per_class_takes_no_text():
+    with pytest.raises(TypeError, match="True or False"):
+        cq.conformal.LabelSets(per_class="False")
+
+
+def test_a_table_of_measures_is_not_scores():
+    with pytest.raises(TypeError, match="table of measures"):
+        cq.conformal.threshold({"epistemic_log": np.ones(20)}, 0.9)

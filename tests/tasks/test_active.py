@@ -66,7 +66,7 @@ def test_a_tiny_temperature_takes_the_top():
         ([[1, 2]], 1, 0, ValueError, "one axis"),
         ([1, 2], 3, 0, ValueError, "3 of 2"),
         ([1, 2], -1, 0, ValueError, "at least 0"),
-        ([1, 2], 0.5, 0, TypeError, "whole number"),
+        ([1, 2], 0.5, 0, TypeError, "an integer"),
         ([1, 2], 1, -1, ValueError, "temperature"),
         ([1, 2], 1, np.nan, ValueError, "temperature"),
         ([1, 2], 1, "hot", TypeError, "temperature"),
@@ -215,7 +215,7 @@ def test_a_refusal_is_forgiven_only_while_one_class_is_known(method, sizes):
         ({"labels": Y[:5]}, ValueError, "40 rows"),
         ({"initial": 41}, ValueError, "only 40 rows"),
         ({"initial": 0}, ValueError, "at least 1"),
-        ({"initial": 0.1}, TypeError, "whole number"),
+        ({"initial": 0.1}, TypeError, "an integer"),
         ({"initial": [3, 3]}, ValueError, "3 more than once"),
         ({"initial": [-1]}, ValueError, "holds -1"),
         ({"initial": Y == 0}, ValueError, "flatnonzero"),
@@ -240,3 +240,17 @@ def test_run_refuses_at_the_call(changes, error, message):
 def test_a_function_that_answers_wrongly_is_named(changes, message):
     with pytest.raises(ValueError, match=message):
         list(run(Spread(), X, **{"labels": Y, "initial": 5, **changes}))
+
+
+def test_labels_keep_to_one_kind():
+    class Learner:
+        def fit(self, X, y):
+            pass
+
+    def ask(positions):
+        return [0.0, 1.0] if len(positions) == 2 else ["1"]
+
+    rounds = cq.active.run(Learner(), np.arange(5), ask, measure="random", initial=2, batch=1)
+    next(rounds)
+    with pytest.raises(ValueError, match="text or numbers"):
+        next(rounds)

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from credaluq._arrays import Floats
-from credaluq._ranking import checked_count, checked_sample
+from credaluq._checks import integer
+from credaluq._ranking import checked_sample
 from credaluq.evaluate import ood_metrics
 from credaluq.plot._style import BLUE, GREY, VERMILION, plain_axes
 
@@ -45,7 +46,7 @@ def ood(
     '∞'
     """
     metrics = ood_metrics(scores_in, scores_out)
-    bins = checked_count(bins, "bins", least=1)
+    bins = integer(bins, "bins", least=1)
     samples = [_positions(scores, log) for scores in (scores_in, scores_out)]
     everything = np.concatenate(samples)
     edges = _edges(everything[np.abs(everything) <= _LARGEST], bins, log)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from credaluq._arrays import Floats, as_array
-from credaluq._ranking import checked_count
+from credaluq._checks import integer
 from credaluq._set import CredalSet, as_sets
 from credaluq.plot._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, literal, plain_axes
 
@@ -70,7 +70,7 @@ def intervals(sets: Any, *, top: int | None = 20, ax: Axes | None = None) -> Axe
     one = _one_set(sets)
     members = _members(one)
     shown = np.arange(one.n_classes)
-    if top is not None and checked_count(top, "top", least=1) < one.n_classes:
+    if top is not None and integer(top, "top", least=1) < one.n_classes:
         shown = np.argsort(-members.max(axis=0), kind="stable")[:top]
     members = members[:, shown]
     lower, upper = members.min(axis=0), members.max(axis=0)

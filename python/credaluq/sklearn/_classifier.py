@@ -14,12 +14,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from credaluq import CostMatrix, CredalSet, predict_set, relative_likelihood, score
-from credaluq._checks import flag, number
+from credaluq._checks import flag, integer, number
 from credaluq._errors import warn
 from credaluq._members import plausible_members
 from credaluq._pickling import FORMAT, check_format
-from credaluq.sklearn._arguments import check_pseudo_count, is_count
-from credaluq.sklearn._members import Ensemble, labelled_members
+from credaluq.sklearn._members import Ensemble, check_pseudo_count, labelled_members
 from credaluq.sklearn._training import SEED_LIMIT, fit_member
 
 __all__ = ["CredalClassifier"]
@@ -217,10 +216,7 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
                 f"estimator must be a classifier instance with predict_proba; got {template!r}. "
                 "CalibratedClassifierCV makes one from a classifier that has only scores."
             )
-        if not is_count(self.n_members):
-            raise ValueError(
-                f"n_members must be a whole number, 1 or more; got {self.n_members!r}."
-            )
+        integer(self.n_members, "n_members", least=1)
         for name in ("alpha", "smoothing"):
             number(getattr(self, name), name, least=0, most=1)
         for name in ("bootstrap", "per_sample", "convex"):

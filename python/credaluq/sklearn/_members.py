@@ -13,6 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
+from credaluq._checks import number
+
 __all__: list[str] = []
 
 
@@ -96,6 +98,11 @@ class Ensemble:
             total += probabilities
         total /= len(members)
         return total
+
+
+def check_pseudo_count(pseudo_count: Any) -> None:
+    if number(pseudo_count, "pseudo_count", least=0) == np.inf:
+        raise ValueError("pseudo_count must be finite; got inf.")
 
 
 def labelled_members(estimators: Sequence[Any], classes: NDArray[Any]) -> list[Member]:

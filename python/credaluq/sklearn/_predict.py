@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from credaluq import CredalSet
-from credaluq.sklearn._arguments import check_pseudo_count, is_count
+from credaluq._checks import integer
 from credaluq.sklearn._classifier import CredalClassifier
 from credaluq.sklearn._ensembles import read_ensemble
-from credaluq.sklearn._members import Ensemble, transformed, unwrap
+from credaluq.sklearn._members import Ensemble, check_pseudo_count, transformed, unwrap
 
 __all__ = ["predict_credal"]
 
@@ -94,9 +94,4 @@ def _n_groups(ensemble: Ensemble, n_members: Any) -> int:
     if n_members == "auto":
         all_trees = all(member.is_tree for member in ensemble.members)
         return min(_TREE_GROUPS, available) if all_trees else available
-    if not is_count(n_members) or n_members > available:
-        raise ValueError(
-            f'n_members must be "auto", None or a whole number from 1 to the ensemble\'s '
-            f"{available}; got {n_members!r}."
-        )
-    return int(n_members)
+    return integer(n_members, 'n_members, unless "auto" or None,', least=1, most=available)
