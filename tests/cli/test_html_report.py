@@ -156,3 +156,11 @@ def test_refusals(cli, probs):
     assert "one ensemble" in cli.fails("report", "p.npy", "--ood", "fewer.npy")
     assert "no valid instance" in cli.fails("report", "none.npy")
     assert ".html" in cli.fails("report", "p.npy", "-o", "fewer.npy")
+
+
+@pytest.mark.parametrize("name", ["y_pred", "predicted_label", "fold"])
+def test_predictions_and_folds_are_labels_only_on_request(cli, probs, name):
+    np.save("p.npy", probs)
+    pd.DataFrame({"id": range(23), name: np.arange(23) % 4}).to_csv("y.csv", index=False)
+    assert "--labels-key" in cli.fails("report", "p.npy", "--labels", "y.csv")
+    assert "Accuracy" in cli("report", "p.npy", "--labels", "y.csv", "--labels-key", name).out

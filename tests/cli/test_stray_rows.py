@@ -89,3 +89,12 @@ def test_other_columns_reveal_rows_out_of_order(cli, check_scores, probs, name, 
 def test_each_member_may_predict_its_own_label(cli, check_scores, probs):
     save(probs, lambda frame, m: frame.assign(predicted_label=frame.idxmax(axis=1)))
     check_scores(cli(*MEMBERS).table, probs)
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_a_stray_column_within_the_tolerance_is_named(cli, probs, scale):
+    seconds = scale * np.linspace(0.001, 0.009, 23)
+    save(scale * probs, lambda frame, m: frame.assign(seconds=seconds), float_format="%.4f")
+    assert "'seconds' was taken as a class" in cli(*MEMBERS).err
+    save(scale * probs, lambda frame, m: frame, float_format="%.3f")
+    assert "taken as a class" not in cli(*MEMBERS).err

@@ -182,6 +182,11 @@ def _guess_classes(
         doubtful = any(not np.any(columns[n].numbers) for n in named if columns[n].cells)
         surprising = best != taken or constant or doubtful or options.on_invalid != "raise"
         taken = best
+        if (small := _small_stray(columns, taken)) is not None:
+            watcher.note(
+                f"The column {quoted(columns[small].name)} was taken as a class, but the rows sum "
+                "to 1 without it. If it is none, name the classes with --class-columns."
+            )
     if surprising and len(taken) > 1:
         odd = [columns[n].name for n in taken if n in whole]
         doubt = f" Whole numbers only: {listed(odd)}." if 0 < len(odd) < len(taken) else ""
@@ -193,6 +198,19 @@ def _guess_classes(
             "To take others, pass --class-columns."
         )
     return taken
+
+
+def _small_stray(columns: Sequence[Column], taken: list[int]) -> int | None:
+    """A column that the tolerance hides: one that is itself the rows' excess over 1."""
+    numbers = np.array([columns[n].numbers for n in taken], np.float64)
+    if len(taken) < 3 or not (numbers := numbers[:, np.isfinite(numbers).all(axis=0)]).size:
+        return None
+    with np.errstate(all="ignore"):
+        sums = numbers.sum(axis=0)
+        excess = sums - np.where(sums > 50, 100, 1)
+        left = np.abs(excess - numbers).mean(axis=1)
+        stands_out = np.abs(excess).mean() > max(10 * left.min(), 1e-6)
+    return taken[left.argmin()] if stands_out else None
 
 
 def _share_summing_to(total: float, columns: Sequence[Column], chosen: list[int]) -> float:

@@ -143,6 +143,8 @@ def _columns(path: str, columns: list[Column], key: str | None, options: Options
         likely = [n for n in others if is_truth(names[n])]
         exact = [n for n in likely if folded(names[n]) == "label"]
         found = exact or likely or others
+        if not likely and any(is_label(names[n]) for n in found):
+            found = []  # a model's own predictions, or folds
     if len(found) != 1:
         raise FileProblem(f"{path}: name the column of labels with --labels-key: {listed(names)}.")
     if options.id and id_ is None and len(names) > 1:
