@@ -6,7 +6,7 @@ Optima over the hull come from SciPy's general solvers, which share nothing with
 import itertools
 
 import numpy as np
-from scipy.optimize import brentq, linprog, nnls
+from scipy.optimize import brentq, linprog, lsq_linear, nnls
 from scipy.special import log_softmax, xlogy
 
 LOSSES = ("log", "brier", "spherical", "zero_one")
@@ -99,11 +99,21 @@ def least_largest(payoffs):
     return lower, upper
 
 
-def shortest_mixture(members):
-    """The hull's point of least norm: the best non-negative fit of (0, …, 0, 1), rescaled."""
+def highest_norm_entropy(loss, members):
+    """Bounds from the best non-negative fit of (0, …, 0, 1), which scales to the shortest point.
+
+    Either of SciPy's methods can fail on dependent members, so both run and the bounds decide.
+    """
+    system = np.vstack([members.T, np.ones(len(members))])
     target = np.append(np.zeros(members.shape[1]), 1)
-    weights = nnls(np.vstack([members.T, np.ones(len(members))]), target, maxiter=100_000)[0]
-    return weights @ members / weights.sum()
+    fits = [
+        nnls(system, target, maxiter=100_000)[0],
+        lsq_linear(system, target, (0, np.inf), method="bvls", tol=1e-14).x.clip(0),
+    ]
+    points = np.array([weights @ members / weights.sum() for weights in fits])
+    norms, least = np.linalg.norm(points, axis=1), (points @ members.T).min(1)
+    charged = 1 - 2 * least + norms**2 if loss == "brier" else 1 - least / norms
+    return entropy(loss, points).max(), charged.min()
 
 
 def entropy_bounds_at(members, weights):
@@ -150,8 +160,7 @@ def highest_entropy(loss, members):
         return -upper * scale, -lower * scale
     if loss == "log":
         return highest_shannon_entropy(members)
-    value = entropy(loss, shortest_mixture(members))
-    return value, value
+    return highest_norm_entropy(loss, members)
 
 
 def payoffs_of(members, costs=None):

@@ -37,19 +37,18 @@ def as_numbers(value: Any, name: str) -> NDArray[Any]:
         return array
     if dtype.kind == "f" or dtype.name.startswith("float8"):
         return array.astype(np.float64)
-    found = f"values of type {dtype}"
+    found, mend = f"values of type {dtype}", "Drop any id or label column, and fill in gaps"
     if dtype.kind == "O":
-        # Text is refused even where it would parse: it is more often an id than a probability.
-        odd = (x for x in array.flat if isinstance(x, str | bytes) or not hasattr(x, "__float__"))
-        for item in odd:
-            found = f"{item!r:.60}"
-            break
+        for item in array.flat:
+            # Text is refused even where it would parse: it is more often an id than a probability.
+            if isinstance(item, str | bytes) or not hasattr(item, "__float__") or is_array(item):
+                found = f"{item!r:.60}"
+                break
         else:
             return array.astype(np.float64)
-    raise TypeError(
-        f"{name} must hold real numbers; got {found}. Drop any id or label column, fill in "
-        "missing values, and convert with .astype(float)."
-    )
+        if is_array(item) or isinstance(item, list):
+            mend = "Join the elements into one array with np.stack"
+    raise TypeError(f"{name} must hold real numbers; got {found}. {mend}.")
 
 
 def as_floats(value: Any, name: str) -> Floats:
@@ -68,6 +67,10 @@ def _borrow(value: Any) -> NDArray[Any]:
     if torch is not None and isinstance(value, torch.Tensor):
         return _from_torch(torch, value)
     _refuse_what_would_be_misread(value)
+    if isinstance(value, list | tuple) and _holds_arrays(value):
+        if any(column_names(part) is not None for part in value):
+            raise TypeError("Got data frames in nested lists. Pass a flat list, one per member.")
+        value = [as_array(part) for part in value]
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     try:
@@ -85,6 +88,13 @@ def _borrow(value: Any) -> NDArray[Any]:
             "every member the same classes."
         ) from error
     return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
+
+
+def _holds_arrays(nested: Any) -> bool:
+    """Judged by the first element. NumPy would read such arrays past the checks here."""
+    while isinstance(nested, list | tuple) and nested:
+        nested = nested[0]
+    return is_array(nested)
 
 
 def _from_torch(torch: Any, tensor: Any) -> NDArray[Any]:

@@ -44,6 +44,8 @@ def one_of(value: object, kind: str, names: Collection[str]) -> str:
         return value
     import difflib
 
-    (nearest,) = difflib.get_close_matches(value.lower(), names, n=1, cutoff=0)
+    # A loss within a measure's name, as in "epistemic_log", is nearer than any spelling.
+    within = [name for name in names if name in value.lower()] if len(names) < 8 else []
+    (nearest,) = difflib.get_close_matches(value.lower(), within or names, n=1, cutoff=0)
     others = f" The choices are {', '.join(map(repr, names))}." if len(names) < 8 else ""
     raise ValueError(f"Unknown {kind} {value!r}. Did you mean {nearest!r}?{others}")

@@ -20,17 +20,24 @@ def checked_names(classes: Any, columns: list[Any] | None, count: int) -> NDArra
     names = _as_names(columns if classes is None else classes)
     if names.shape != (count,):
         raise ValueError(f"classes has {names.size} names, but there are {count} classes.")
-    listed = names.tolist()
-    name, uses = Counter(listed).most_common(1)[0]
+    name, uses = Counter(names.tolist()).most_common(1)[0]
     if uses > 1:
         raise ValueError(f"The class name {name!r} appears {uses} times. Make the names distinct.")
-    if columns is not None and listed != columns and set(listed) == set(columns):
-        raise ValueError(
-            f"classes lists the columns {columns!s:.200} in another order, and would mislabel "
-            "them. Reorder the data frames instead, or leave classes out."
-        )
+    check_column_order("Each member", columns, names)
     names.flags.writeable = False
     return names
+
+
+def check_column_order(owner: str, columns: list[Any] | None, names: NDArray[Any] | None) -> None:
+    """Columns are read by position, which would misread ones that name the classes otherwise."""
+    if columns is None or names is None:
+        return
+    listed = names.tolist()
+    if columns != listed and set(columns) == set(listed):
+        raise ValueError(
+            f"{owner} has the columns {columns!s:.200}: the classes {listed!s:.200} in another "
+            "order. Reorder them, as in frame[classes]."
+        )
 
 
 def _as_names(names: Any) -> NDArray[Any]:

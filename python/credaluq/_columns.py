@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from credaluq import _core, _engine
 from credaluq._arrays import Floats
-from credaluq._checks import number
 from credaluq._findings import Findings
 from credaluq._loss_functions import evaluate
 from credaluq._losses import CheckedLoss, Loss, checked_loss
@@ -30,8 +30,8 @@ def column(kind: str, loss: Loss, sets: CredalSet, base: float | None) -> Column
     checked = checked_loss(loss, sets)
     if base is None:
         return kind, checked, 1.0
-    if not 1 < number(base, "base", least=-math.inf) < math.inf:
-        raise ValueError(f"base must be a finite number above 1, such as 2 for bits; got {base}.")
+    if not (isinstance(base, numbers.Real) and 1 < base < math.inf):
+        raise ValueError(f"base must be a finite number above 1, such as 2 for bits; got {base!r}.")
     is_log = isinstance(checked, str) and checked == "log"
     return kind, checked, 1 / math.log(base) if is_log else 1.0
 

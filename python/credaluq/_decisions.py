@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq import _core, _engine
-from credaluq._arrays import Floats, as_floats
+from credaluq._arrays import Floats, as_floats, column_names
 from credaluq._checks import one_of
+from credaluq._class_names import check_column_order
 from credaluq._diagnosis import position
 from credaluq._errors import instance_name
 from credaluq._losses import CostMatrix, checked_costs
@@ -84,6 +85,7 @@ def checked_distributions(sets: CredalSet, distributions: Any) -> Floats:
             f"distributions has shape {given.shape}; it needs {(*sets.shape, sets.n_classes)}, or "
             f"({sets.n_classes},) for all instances. For labels, pass np.eye(K)[labels]."
         )
+    check_column_order("distributions", column_names(distributions), sets.classes)
     with np.errstate(all="ignore"):
         sums = given.sum(-1)
         near_one = abs(sums - 1) <= max(sets._options.tolerance, 0.01) + 1e-6

@@ -36,7 +36,8 @@ class Findings:
             messages.append(
                 f"Log epistemic uncertainty is +inf for {_instances(self.infinite)}: one member "
                 "gives probability 0 to a class that another allows. For finite scores pass "
-                "smoothing=1e-6 or so, or pass the models' logits with logits=True."
+                "smoothing=1e-6 or so; if the zeros come from a softmax, pass its logits with "
+                "logits=True."
             )
         if self.unclosed:
             messages.append(

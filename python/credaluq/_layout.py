@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._arrays import as_numbers, column_names, is_array
@@ -44,6 +45,11 @@ def arrange(
                 "CredalSet(..., member_axis=0) if the outer list is the members, or "
                 "member_axis=1 if it is the instances."
             )
+    elif type(predictions) is not np.ndarray and _is_other_collection(predictions):
+        raise TypeError(
+            f"Got a {type(predictions).__name__}. Pass an array, or a list with one array per "
+            "member, such as list(by_name.values())."
+        )
     array = as_numbers(predictions, "predictions")
     if array.ndim == 3 and member_axis is None and class_axis is None and not binary:
         layout = Layout((array,), (0, 1, 2), None)
@@ -57,6 +63,10 @@ def arrange(
             f"members. {_MEMBERS_FIRST} If not, member_axis={layout.axes[-2]} says so."
         )
     return layout
+
+
+def _is_other_collection(value: object) -> bool:
+    return isinstance(value, Mapping | ValuesView | Iterator | set)
 
 
 def _from_array(
@@ -159,12 +169,17 @@ def _shared_columns(members: Sequence[Any]) -> list[Any] | None:
 def _check_row_order(members: Sequence[Any]) -> None:
     """pandas would align shuffled rows by their index, so matching them by position misreads."""
     indexes = [getattr(member, "index", None) for member in members]
-    labelled = [(at, index) for at, index in enumerate(indexes) if hasattr(index, "equals")]
+    labelled: list[tuple[int, Any]] = [
+        (at, index) for at, index in enumerate(indexes) if hasattr(index, "equals")
+    ]
     for at, index in labelled[1:]:
-        first: Any = labelled[0][1]
-        if not first.equals(index) and first.isin(index).all():
+        first = labelled[0][1]
+        if (
+            not first.equals(index)
+            and (first.isin(index) & (first.to_numpy() != index.to_numpy())).any()
+        ):
             raise ValueError(
-                f"member {at} has the rows of member {labelled[0][0]} in another order. Align "
+                f"member {at} has rows of member {labelled[0][0]} in another order. Align "
                 "them with .reindex(), or pass .to_numpy() to match rows by position."
             )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,12 @@ from credaluq._losses import LossFunction
 from credaluq._set import CredalSet
 
 _VALUES_PER_CHUNK = 2**17
-# A divergence may fall below 0 by this share of the losses before the rule counts as improper.
+_TERMS_PER_STEP = 2**26
+# A divergence may fall below 0 by this share of the largest loss and still count as rounding.
 _ROUNDING = 1e-9
+
+# The losses with 0 for +inf, and where those were, if anywhere.
+_Losses: TypeAlias = tuple[Floats, NDArray[np.bool_] | None]
 
 
 class Chunk:
@@ -31,6 +36,7 @@ class Chunk:
         self._loss, self._members, self._shape = loss, members, shape
         self.rows = rows
         self._rounding = _ROUNDING
+        self._largest_loss = np.ones((len(rows), 1, 1))
 
     def measure(self, kind: str) -> Floats:
         entropies, divergence = self.pairs[:2]
@@ -50,7 +56,10 @@ class Chunk:
         losses = self._losses_of(self._members)
         entropies = np.empty((count, members))
         largest, pair = np.zeros(count), np.zeros(count, np.intp)
-        step = max(1, _VALUES_PER_CHUNK // (count * members))
+        # A step must be small, and also short, since NumPy cannot be interrupted.
+        step = max(
+            1, min(_VALUES_PER_CHUNK // (count * members), _TERMS_PER_STEP // self._members.size)
+        )
         for first in range(0, members, step):
             expected = _expected(self._members[:, first : first + step], losses)
             own = entropies[:, first : first + step] = expected.diagonal(first, 1, 2)
@@ -68,7 +77,7 @@ class Chunk:
         excess = self._divergences(expected, self.pairs[0][..., None]).mean((1, 2))
         return np.where((members == members[:, :1]).all((1, 2)), 0.0, excess)
 
-    def _losses_of(self, predictions: Floats) -> Floats:
+    def _losses_of(self, predictions: Floats) -> _Losses:
         # The log of 0 is an ordinary loss, and the function may write to its argument.
         with np.errstate(divide="ignore", invalid="ignore"):
             result = self._loss(predictions.copy())
@@ -87,7 +96,10 @@ class Chunk:
                 f"The loss function gave {value} for outcome {outcome} of {self._name(row)}, at "
                 f"the prediction {predictions[row, member]}. A loss is a number or +inf."
             )
-        return np.ascontiguousarray(losses)
+        infinite = np.isinf(losses)
+        finite = np.ascontiguousarray(np.where(infinite, 0.0, losses))
+        self._largest_loss = np.maximum(self._largest_loss, abs(finite).max((1, 2), keepdims=True))
+        return finite, infinite if infinite.any() else None
 
     def _divergences(self, expected: Floats, entropies: Floats) -> Floats:
         if np.isinf(entropies).any():
@@ -97,7 +109,7 @@ class Chunk:
                 "has an infinite loss for an outcome that it allows."
             )
         divergences = expected - entropies
-        improper = divergences < -self._rounding * np.maximum(1, abs(entropies))
+        improper = divergences < -self._rounding * self._largest_loss
         if improper.any():
             row, truth, prediction = np.argwhere(improper)[0]
             raise ValueError(
@@ -111,12 +123,12 @@ class Chunk:
         return instance_name(position(int(self.rows[row]), self._shape))
 
 
-def _expected(truths: Floats, losses: Floats) -> Floats:
+def _expected(truths: Floats, losses: _Losses) -> Floats:
     """Each truth's expectation of each row of losses, where 0 · ∞ = 0."""
+    finite, infinite = losses
     # Unlike a matrix product, einsum sums equal rows alike, so equal members diverge by exactly 0.
-    infinite = np.isinf(losses)
-    expected: Floats = np.einsum("nik,njk->nij", truths, np.where(infinite, 0.0, losses))
-    if infinite.any():
+    expected: Floats = np.einsum("nik,njk->nij", truths, finite)
+    if infinite is not None:
         expected[np.einsum("nik,njk->nij", truths > 0, infinite)] = math.inf
     return expected
 

@@ -8,8 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from credaluq import _core
-from credaluq._arrays import Floats, as_floats
+from credaluq._arrays import Floats, as_floats, column_names
 from credaluq._checks import one_of
+from credaluq._class_names import check_column_order
+from credaluq._errors import warn
 from credaluq._set import CredalSet
 
 LOSSES = tuple(_core.LOSSES)
@@ -39,10 +41,17 @@ class CostMatrix:
             action, column = np.argwhere(~np.isfinite(costs))[0]
             raise ValueError(
                 f"The cost of action {action} under class {column} is {costs[action, column]}. "
-                "Costs must be finite; use a large number to rule an action out."
+                "Costs must be finite; to rule an action out, drop its row."
+            )
+        sizes = np.sort(abs(costs[costs != 0]))
+        if sizes.size and sizes[-1] / 1e9 > (small := sizes[sizes.size // 4]):
+            warn(
+                f"The costs range from {small:.3g} to {sizes[-1]:.3g}. Differences within 1e-12 of "
+                "the largest count as ties, so the small costs may be lost. Keep the largest "
+                "within about a million times the others; to rule an action out, drop its row."
             )
         costs.flags.writeable = False
-        self._costs = costs
+        self._costs, self._columns = costs, column_names(action_by_class)
 
     @property
     def action_by_class(self) -> Floats:
@@ -90,4 +99,5 @@ def checked_costs(costs: object, sets: CredalSet) -> Floats:
             f"The cost matrix has {actions} actions and {classes} classes, but the predictions "
             f"have {sets.n_classes} classes. {mend}."
         )
+    check_column_order("The cost matrix", costs._columns, sets.classes)
     return costs.action_by_class

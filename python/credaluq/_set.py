@@ -13,11 +13,11 @@ from credaluq._arrays import Floats
 from credaluq._bounds import Bounds
 from credaluq._diagnosis import warn_if_probabilities
 from credaluq._layout import MOST_MEMBERS, arrange
+from credaluq._pickling import FORMAT, check_format
 
 # A `CredalSet`, or anything that it takes as predictions.
 Sets: TypeAlias = Any
 
-_PICKLE_FORMAT = 1
 _REPLACEABLE = ("convex", "smoothing", "where", "tolerance", "on_invalid")
 
 
@@ -221,7 +221,7 @@ class CredalSet:
 
     def __getstate__(self) -> dict[str, Any]:
         return {
-            "format": _PICKLE_FORMAT,
+            "format": FORMAT,
             "blocks": self._blocks,
             "axes": self._axes,
             "classes": self._classes,
@@ -230,8 +230,7 @@ class CredalSet:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > _PICKLE_FORMAT:
-            raise ValueError("This CredalSet was pickled by a newer credaluq; upgrade to open it.")
+        check_format(self, state)
         self._blocks, self._axes, self._classes = state["blocks"], state["axes"], state["classes"]
         self._options, self._where = _options.Options(**state["options"]), state["where"]
 

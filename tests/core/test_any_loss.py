@@ -124,6 +124,18 @@ def test_misuse(call, error, message):
         call()
 
 
+def test_rounding_in_a_large_proper_rule_is_not_impropriety():
+    sets = cq.CredalSet(
+        2 * cq.load_example()["test_logits"].astype(float), logits=True, convex=False
+    )
+    assert_close(cq.epistemic(sets, lambda q: 1e7 * brier(q)) / 1e7, cq.epistemic(sets, "brier"))
+
+
+def test_costs_that_drown_the_others_warn():
+    with pytest.warns(cq.CredalWarning, match="drop its row"):
+        cq.CostMatrix(action_by_class=[[0, 1], [1, 0], [1e12, 1e12]])
+
+
 def test_added_losses_join_the_default_measures():
     table = cq.score(VALUES, losses={"cost": cq.CostMatrix(action_by_class=np.eye(4))})
     assert list(table) == [*cq.DEFAULT_MEASURES, *(f"{kind}_cost" for kind in KINDS[:5])]

@@ -21,7 +21,12 @@ FRAME = pd.DataFrame(P[:, 0], columns=list("abcd"))
     [
         ([P[:, 0], P[:, 1], P[:, 2, :3]], {}, ValueError, r"member 2 has shape \(20, 3\)"),
         ([FRAME, FRAME[list("abdc")]], {}, ValueError, "member 1 has the columns"),
-        ([FRAME, FRAME[::-1]], {}, ValueError, "member 1 has the rows .* another order"),
+        ([FRAME, FRAME[::-1]], {}, ValueError, "member 1 has rows .* another order"),
+        ([FRAME[:4], FRAME.loc[[3, 2, 1, 7]]], {}, ValueError, "another order"),
+        ([[FRAME, FRAME]], {"member_axis": 1, "class_axis": 3}, TypeError, "flat list"),
+        ([[P[0, 0], np.ma.masked_less(P[0, 1], 1)]], {"member_axis": 1}, ValueError, "masked"),
+        (pd.Series(list(P)), {}, TypeError, "np.stack"),
+        (iter(P), {}, TypeError, "one array per member"),
         ([FRAME.assign(id="007")] * 2, {}, TypeError, "member 0 must hold real numbers; got '007'"),
         ([FRAME] * 2, {"classes": list("dcba")}, ValueError, "another order"),
         (list(P), {"member_axis": 0}, ValueError, "takes no member_axis"),
@@ -42,7 +47,7 @@ FRAME = pd.DataFrame(P[:, 0], columns=list("abcd"))
         (P + 0j, {}, TypeError, "real numbers"),
         (P.astype(str), {}, TypeError, "real numbers"),
         (None, {}, TypeError, "real numbers"),
-        ({"a": P}, {}, TypeError, "real numbers"),
+        ({"a": P}, {}, TypeError, "one array per member"),
         (np.ma.masked_less(P, 0.1), {}, ValueError, "where="),
         (scipy.sparse.csr_array(P[0]), {}, TypeError, "toarray"),
         (dask.array.from_array(P), {}, TypeError, r"credaluq\.dask"),
@@ -148,6 +153,15 @@ def test_invalid_instances_can_be_skipped(classes):
             call(sets)
 
 
+def test_other_frames_must_list_the_classes_in_order():
+    shuffled = FRAME[list("cabd")]
+    assert (cq.distance([FRAME], FRAME) == 0).all()
+    with pytest.raises(ValueError, match=r"distributions has the columns .* another order"):
+        cq.distance([FRAME], shuffled)
+    with pytest.raises(ValueError, match=r"cost matrix has the columns .* another order"):
+        cq.predict([FRAME], costs=cq.CostMatrix(action_by_class=shuffled))
+
+
 def test_members_that_look_like_instances():
     values = np.full((5, 300, 2), 0.5)
     with pytest.warns(cq.CredalWarning, match="member_axis=0"):
@@ -204,6 +218,7 @@ def test_no_instances():
     ("call", "nearest"),
     [
         (lambda: cq.epistemic(P, "breir"), "brier"),
+        (lambda: cq.epistemic(P, "epistemic_log"), "log"),
         (lambda: cq.aleatoric(P, "Zero-One"), "zero_one"),
         (lambda: cq.score(P, ["hartley", "epistemic_sperical"]), "epistemic_spherical"),
         (lambda: cq.predict_set(P, "maximal"), "maximality"),

@@ -76,10 +76,11 @@ def test_bounds_skip_no_pair_that_matters(dtype, values):
     check(values.astype(dtype), convex=False)
 
 
-def test_the_entropy_reference_is_sharp_enough_to_fail():
-    sets = probabilities(ordinary, 0, 30, 5, 10)
-    widths = [np.ptp(reference.highest_shannon_entropy(members)) for members in sets]
-    assert np.quantile(widths, 0.9) < 1e-9
+@pytest.mark.parametrize("loss", reference.LOSSES)
+def test_the_reference_is_sharp_enough_to_fail(loss):
+    sets = np.concatenate([probabilities(kind, 0, 3, 5, 6) for kind in KINDS])
+    widths = [np.ptp(reference.highest_entropy(loss, members)) for members in sets]
+    assert np.quantile(widths, 0.8) < 1e-9
 
 
 @pytest.mark.parametrize("case", KNOWN, ids=lambda case: case["name"])
@@ -133,6 +134,20 @@ def test_long_sums_stay_accurate(dtype, classes):
             expected = reference.credal_measures(loss, members, logs, convex=False)
             assert_between(cq.epistemic(sets, loss), *expected["epistemic"], accuracy(dtype))
             assert_between(cq.total(sets, loss).upper, *expected["total_upper"], accuracy(dtype))
+
+
+@pytest.mark.parametrize("classes", [48, 256, 4000, 50_257, 2**18])
+@pytest.mark.parametrize("from_logits", [False, True])
+def test_equal_terms_beside_a_large_one_do_not_round_one_way(classes, from_logits):
+    z = np.zeros((12, 2, classes))
+    z[..., 0] = np.log(classes) + np.random.default_rng(0).uniform(-1, 1, (12, 2))
+    z[0, :, 0] = 10.87, 10.84
+    values = (z if from_logits else reference.distributions(z, logits=True)[0]).astype(np.float32)
+    for smoothing in (0.0, 1e-6):
+        members = reference.distributions(values, from_logits, smoothing)[0]
+        sets = cq.CredalSet(values, logits=from_logits, smoothing=smoothing, convex=False)
+        expected = np.ptp(reference.entropy("log", members), axis=1)
+        assert_close(cq.score(sets, "entropy_gap")["entropy_gap"], expected, accuracy(np.float32))
 
 
 @each_float

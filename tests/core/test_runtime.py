@@ -53,6 +53,10 @@ def test_a_child_forked_after_and_during_large_calls():
 ENDLESS = {
     "many instances": ("np.broadcast_to(spread(1, 50, 16), (10**8, 50, 16))", "cq.hartley(values)"),
     "huge instances": ("spread(2, 16_384, 500)", "cq.explain(values, 'epistemic_log')"),
+    "a loss function": (
+        "cq.CredalSet(spread(1, 16_384, 1000), convex=False)",
+        "cq.epistemic(values, lambda q: -np.log(q))",
+    ),
     "exact Hartley": ("spread(9, 2000, 30)", "cq.hartley(values, method='exact')"),
     "sampled Hartley": ("spread(1, 5, 100)", "cq.hartley(values, samples=10**10)"),
 }
@@ -62,7 +66,7 @@ ENDLESS = {
 @pytest.mark.parametrize("name", ENDLESS)
 def test_an_interrupt_ends_the_call_and_leaves_the_library_usable(name):
     code = f"""
-        import signal, traceback
+        import os, signal, traceback
         def spread(n, m, k):
             return np.random.default_rng(0).dirichlet(np.ones(k), (n, m))
         values = {ENDLESS[name][0]}
@@ -71,7 +75,7 @@ def test_an_interrupt_ends_the_call_and_leaves_the_library_usable(name):
         try:
             {ENDLESS[name][1]}
         except KeyboardInterrupt:
-            inside = "_engine.py" in traceback.format_exc()
+            inside = os.path.dirname(cq.__file__) in traceback.format_exc()
             print(inside, cq.epistemic(np.tile(np.eye(2), (10**5, 1, 1)), "brier").min())
     """
     assert run_python(code) == ["True", "2.0"]

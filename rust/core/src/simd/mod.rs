@@ -64,6 +64,9 @@ macro_rules! inlined {
     ($on:ident.$method:ident$(::<$n:tt>)?($a:expr, $b:expr, $closure:expr $(,)?)) => {
         $on.$method$(::<$n>)?($a, $b, #[inline(always)] $closure)
     };
+    ($on:ident.$method:ident$(::<$n:tt>)?($a:expr, $b:expr, $c:expr, $closure:expr $(,)?)) => {
+        $on.$method$(::<$n>)?($a, $b, $c, #[inline(always)] $closure)
+    };
 }
 pub(crate) use inlined;
 

@@ -20,6 +20,9 @@ pub struct Shape<V: Vector> {
 }
 
 impl<V: Vector> Shape<V> {
+    /// Every probability inherits the error of its row's total, so that is compensated more often.
+    const SPAN_OF_A_TOTAL: usize = V::SPAN / 4;
+
     pub fn new(simd: V::Simd, members: usize, classes: usize, across_classes: bool) -> Self {
         let (depth, live) = match across_classes {
             true => (classes.div_ceil(V::LEN), (classes - 1) % V::LEN + 1),
@@ -114,6 +117,19 @@ impl<V: Vector> Shape<V> {
         &self,
         steps: usize,
         used: usize,
+        add: impl FnMut(&mut [V; N], usize),
+    ) -> [V; N] {
+        // The more classes, the larger the logs that multiply a sum's error.
+        let span = if self.classes > 4096 { V::SPAN / 3 } else { V::SPAN };
+        self.sums_in_spans(steps, used, span, add)
+    }
+
+    #[inline(always)]
+    fn sums_in_spans<const N: usize>(
+        &self,
+        steps: usize,
+        used: usize,
+        span: usize,
         mut add: impl FnMut(&mut [V; N], usize),
     ) -> [V; N] {
         let zeros = [self.all(0.0); N];
@@ -128,7 +144,7 @@ impl<V: Vector> Shape<V> {
         let mut start = 0;
         while start < steps {
             let mut parts = lost;
-            for step in start..steps.min(start + V::SPAN) {
+            for step in start..steps.min(start + span) {
                 add(&mut parts, step);
             }
             for n in 0..used {
@@ -136,7 +152,7 @@ impl<V: Vector> Shape<V> {
                 lost[n] = parts[n] - (total - totals[n]);
                 totals[n] = total;
             }
-            start += V::SPAN;
+            start += span;
         }
         totals
     }
@@ -146,7 +162,11 @@ impl<V: Vector> Shape<V> {
     #[inline(always)]
     pub fn class_sum(&self, mut term: impl FnMut(usize) -> V) -> V {
         let steps = self.depth - usize::from(self.across_classes);
-        let [total] = inlined!(self.sums::<1>(steps, 1, |sum, d| sum[0] += term(d)));
+        let [total] =
+            inlined!(
+                self.sums_in_spans::<1>(steps, 1, Self::SPAN_OF_A_TOTAL, |sum, d| sum[0] +=
+                    term(d))
+            );
         if self.across_classes { total + self.trim(term(steps)) } else { total }
     }
 
@@ -156,13 +176,18 @@ impl<V: Vector> Shape<V> {
         // Adding four terms first shortens the chain of dependent steps.
         let (last, rest) = row.split_last().expect("a row is not empty");
         let (fours, others) = rest.as_chunks::<4>();
-        let [mut total] = inlined!(self.sums::<1>(fours.len(), 1, |sum, step| {
-            let [a, b, c, d] = fours[step];
-            for value in [a, b, c, d] {
-                inspect(value);
+        let [mut total] = inlined!(self.sums_in_spans::<1>(
+            fours.len(),
+            1,
+            Self::SPAN_OF_A_TOTAL,
+            |sum, step| {
+                let [a, b, c, d] = fours[step];
+                for value in [a, b, c, d] {
+                    inspect(value);
+                }
+                sum[0] += (a + b) + (c + d);
             }
-            sum[0] += (a + b) + (c + d);
-        }));
+        ));
         for &value in others {
             inspect(value);
             total += value;
