@@ -2,7 +2,8 @@
 
 Every set: no warning but for +inf, no NaN; the members' measures against NumPy; each witness's
 value recomputed; and for the log, Brier and spherical peaks, the dual bound at the witness. The
-first sets of each batch also meet SciPy's linear programmes: zero-one, E-admissibility, distance.
+first sets of each batch, unless huge, also meet SciPy's linear programmes: zero-one,
+E-admissibility and distance.
 """
 
 import argparse
@@ -19,6 +20,8 @@ import reference
 from checks import accuracy, assert_between
 
 SETS_PER_BATCH_FOR_SCIPY = 2
+# Above this many values in a set, one linear programme takes SciPy minutes.
+LARGEST_FOR_SCIPY = 100_000
 
 
 def draw_batch(seed):
@@ -88,7 +91,7 @@ def check_batch(values, logits):
     targets = members[::-1, 0] / 2 + members[:, -1] / 2
     distances = cq.distance(sets, targets)
     admissible = cq.predict_set(sets) if sets.n_members * sets.n_classes <= 2000 else None
-    for row in rows[:SETS_PER_BATCH_FOR_SCIPY]:
+    for row in rows[: SETS_PER_BATCH_FOR_SCIPY * (values[0].size <= LARGEST_FOR_SCIPY)]:
         check("aleatoric_upper_zero_one", *reference.highest_entropy("zero_one", members[row]), row)
         assert_between(
             distances[row], *reference.distance(members[row], targets[row]), what="distance"

@@ -51,7 +51,7 @@ def score(
     >>> score(probs, "epistemic_brier")["epistemic_brier"].compute()
     array([2., 0.])
     """
-    names = tuple(measure_names(measures))
+    names = measure_names(measures)
     where = options.pop("where", None)
     is_list = isinstance(array, list | tuple)
     parts = [_as_dask(part) for part in (array if is_list else [array])]

@@ -8,7 +8,7 @@ import soak
 from checks import assert_between
 
 
-@pytest.mark.parametrize("seed", [*range(1, 10), 14, 115, 448, 554])
+@pytest.mark.parametrize("seed", [*range(1, 10), 14, 23, 43, 115, 448, 554])
 def test_batch(seed):
     assert soak.check_seed(seed)[1] is None
 

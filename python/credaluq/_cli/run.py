@@ -124,7 +124,7 @@ def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> 
     if flags["per_member"] and (flags["member_axis"], flags["member"]) != (None, None):
         raise click.UsageError("--per-member goes with neither --member nor --member-axis.")
     try:
-        flags["measures"] = tuple(measure_names(flags["measures"] or default_measures))
+        flags["measures"] = measure_names(flags["measures"] or default_measures)
         options = Options(**flags)
         trial = cq.CredalSet(np.empty((0, 1, 2)), **options.for_credal_set())
         cq.score(trial, options.measures, base=options.base)

@@ -128,11 +128,9 @@ impl Question<'_> {
         if upper && self.convex {
             let peak = loss.peak(instance, member, solvers, watch)?;
             findings.note_gap(peak.open_gap());
-            gap = peak.gap;
-            if peak.value > value {
-                value = peak.value;
-                truth.copy_from_slice(peak.weights);
-            }
+            // Even where a member ties with it, it is the solver's mixture that certifies the gap.
+            (value, gap) = (value.max(peak.value), peak.gap);
+            truth.copy_from_slice(peak.weights);
         }
         Ok((value.max(self.loss.least_entropy()), gap, loss.action(instance, truth, watch)?))
     }
