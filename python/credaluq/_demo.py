@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,7 +38,7 @@ def _print_instances(title: str, sets: cq.CredalSet, images: list[int], labels: 
     _print_table(rows, "><>><")
 
 
-def main() -> None:
+def _print_demo() -> None:
     data = cq.load_example()
     clothes = cq.CredalSet(data["test_logits"], logits=True)
     digits = cq.CredalSet(data["mnist_logits"], logits=True)
@@ -57,6 +59,15 @@ def main() -> None:
         auroc = cq.evaluate.ood_metrics(scores, unfamiliar[name]).auroc
         rows.append([name, *(f"{x:.3f}" for x in (scores.mean(), unfamiliar[name].mean(), auroc))])
     _print_table(rows, "<>>>")
+
+
+def main() -> None:
+    try:
+        _print_demo()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` has. Python would complain of the unsent rest.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 if __name__ == "__main__":

@@ -159,3 +159,13 @@ def test_demo(capsys):
     printed = capsys.readouterr().out
     assert "Most uncertain" in printed
     assert all(name in printed for name in cq.DEFAULT_MEASURES)
+
+
+@posix
+def test_demo_into_a_closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "credaluq", "demo"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
