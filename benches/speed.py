@@ -22,10 +22,15 @@ THREADS = 2
 LIMITS = ("time/read", "time/peak")
 # The extremes, and both sides of each size at which the core changes its method.
 OTHER_SHAPES = [
-    *[(5, 2), (5, 3), (2, 10), (6, 10), (5, 48), (5, 49), (5, 256), (5, 257), (40, 102), (40, 103)],
-    *[(39, 10), (40, 10), (100, 48), (100, 49), (1000, 10), (8, 50_257)],
+    *[(5, 2), (5, 3), (2, 10), (6, 10), (5, 48), (5, 49), (5, 256), (5, 257), (40, 204), (40, 205)],
+    *[(39, 10), (40, 10), (79, 10), (80, 10), (200, 48), (200, 49), (1000, 10), (8, 50_257)],
 ]
-seconds = partial(baselines.seconds, repeats=5)
+
+
+def race(*calls):
+    """Each call's best seconds. They take turns, so a busy spell cannot fall on one alone."""
+    rounds = [[baselines.seconds(call, repeats=2) for call in calls] for _ in range(4)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def show(*cells):
@@ -53,14 +58,14 @@ def reading(p):
     """Seconds that the threads take just to read the input."""
     parts = np.array_split(p.reshape(-1).view(np.uint32), THREADS)
     with ThreadPoolExecutor(THREADS) as pool:
-        return seconds(lambda: list(pool.map(np.max, parts)))
+        return race(lambda: list(pool.map(np.max, parts)))[0]
 
 
 @cache
 def peak():
     """Multiply-adds per second in a large matrix product: as near the peak as code comes."""
     square = np.ones((3000, 3000), np.float32)
-    return len(square) ** 3 / seconds(lambda: square @ square)
+    return len(square) ** 3 / race(lambda: square @ square)[0]
 
 
 def over_limits(p, time, pairs):
@@ -74,7 +79,7 @@ def log(_):
     for p in map(probabilities, SHAPES):
         for way in ways:
             agree(cq.epistemic(p), way(p))
-        ours, *theirs = (seconds(partial(way, p)) for way in (cq.epistemic, *ways))
+        ours, *theirs = race(*(partial(way, p) for way in (cq.epistemic, *ways)))
         ratios = (f"{time / ours:.1f}" for time in (*theirs, min(theirs)))
         show(name(p), rate(p, ours), *ratios, *over_limits(p, ours, p.shape[1] ** 2))
     show("peak multiply-adds a second", f"{peak():.3g}")
@@ -84,7 +89,7 @@ def brier(_):
     show("Brier epistemic", "rows/s", "x NumPy", *LIMITS)
     for p in map(probabilities, SHAPES):
         agree(cq.epistemic(p, "brier"), numpy_brier(p))
-        ours, theirs = seconds(partial(cq.epistemic, p, "brier")), seconds(partial(numpy_brier, p))
+        ours, theirs = race(partial(cq.epistemic, p, "brier"), partial(numpy_brier, p))
         limits = over_limits(p, ours, math.comb(p.shape[1], 2))
         show(name(p), rate(p, ours), f"{theirs / ours:.1f}", *limits)
 
@@ -104,7 +109,7 @@ def inputs(_):
         for loss in ("log", "brier"):
             for sets in forms:
                 agree(cq.epistemic(sets, loss), cq.epistemic(p, loss))
-            plain, *times = (seconds(partial(cq.epistemic, sets, loss)) for sets in (p, *forms))
+            plain, *times = race(*(partial(cq.epistemic, sets, loss) for sets in (p, *forms)))
             show(f"{name(p)}, {loss}", *(f"{time / plain:.2f}" for time in times))
 
 
@@ -118,9 +123,8 @@ def hull(options):
     show("Real predictions, over the hull", "rows/s", "x numpy_log", "time/read")
     p = real_predictions(options.real)
     agree(cq.score(p)["epistemic_log"], numpy_log(p))
-    theirs = seconds(partial(numpy_log, p))
     for label, measures in [("aleatoric_upper_log", "aleatoric_upper_log"), ("all 20", None)]:
-        ours = seconds(partial(cq.score, p, measures))
+        ours, theirs = race(partial(cq.score, p, measures), partial(numpy_log, p))
         show(label, rate(p, ours), f"{theirs / ours:.2f}", f"{ours / reading(p):.0f}")
 
 
@@ -128,11 +132,11 @@ def hartley(_):
     show("Generalized Hartley", "rows/s", "ratio")
     p = probabilities((100_000, 5, 10))
     agree(cq.hartley(p), numpy_hartley(p))
-    ours, theirs = seconds(partial(cq.hartley, p)), seconds(partial(numpy_hartley, p))
+    ours, theirs = race(partial(cq.hartley, p), partial(numpy_hartley, p))
     show("exact 5 x 10, x numpy_hartley", rate(p, ours), f"{theirs / ours:.1f}")
     p = probabilities(SHAPES[1])
     few = p[:10_000]
-    ours, log_time = seconds(partial(cq.hartley, few)), seconds(partial(cq.epistemic, p))
+    ours, log_time = race(partial(cq.hartley, few), partial(cq.epistemic, p))
     ratio = ours / len(few) / (log_time / len(p))
     show("sampled 5 x 101, time/log", rate(few, ours), f"{ratio:.0f}")
     errors = cq.hartley(few, return_error=True)[1]
@@ -146,13 +150,12 @@ def scaling(options):
         f"log epistemic, {name(p)}": partial(cq.epistemic, p) for p in map(probabilities, SHAPES)
     }
     for label, call in {**calls, "all 20, real": partial(cq.score, real)}.items():
-        with cq.threads(1):
-            alone = seconds(call)
-        show(label, f"{alone / seconds(call):.2f}")
+        alone, together = race(cq.threads(1)(call), call)
+        show(label, f"{alone / together:.2f}")
     show("Log epistemic 5 x 10, by instances", "rows/s")
     for count in (10_000, 100_000, 1_000_000, 4_000_000):
         p = np.resize(probabilities(SHAPES[0]), (count, 5, 10))
-        show(f"{count:,}", rate(p, seconds(partial(cq.epistemic, p))))
+        show(f"{count:,}", rate(p, *race(partial(cq.epistemic, p))))
 
 
 def single(_):
@@ -175,7 +178,7 @@ def shapes(_):
         for loss, way in [("log", numpy_log), ("brier", numpy_brier)]:
             # In float32 the baselines' own sums are too coarse to check against.
             agree(cq.epistemic(sets[:50], loss), way(p[:50].astype(np.float64)))
-            ours = seconds(partial(cq.epistemic, sets, loss))
+            (ours,) = race(partial(cq.epistemic, sets, loss))
             theirs = baselines.seconds(partial(way, p), repeats=1)
             cells += [rate(p, ours), f"{ours / p.size * 1e9:.2f}", f"{theirs / ours:.1f}"]
         show(name(p), *cells)

@@ -137,7 +137,7 @@ def test_rounded_probabilities_are_divided_by_their_sum(dtype):
 
 @pytest.mark.parametrize("classes", [4, 259])
 def test_invalid_instances_can_be_skipped(classes):
-    clean = probabilities(ordinary, 0, 20, 45, classes).astype(np.float32)
+    clean = probabilities(ordinary, 0, 20, 85, classes).astype(np.float32)
     values, bad = clean.copy(), [0, 9, 19]
     values[bad, 1, 2] = np.nan, -1, np.inf
     sets = cq.CredalSet(values, on_invalid="nan")

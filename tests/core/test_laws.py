@@ -28,7 +28,7 @@ def test_adding_a_mixture_leaves_the_hull(values, seed):
     assert_tables_close(cq.score(np.hstack([values, weights @ values])), cq.score(values))
 
 
-@given(ensembles(members=(2, 45)), st.booleans())
+@given(ensembles(members=(2, 90)), st.booleans())
 def test_adding_a_member_never_shrinks_epistemic_uncertainty(values, convex):
     fewer, more = (
         cq.score(cq.CredalSet(x, convex=convex), EPISTEMIC) for x in (values[:, 1:], values)
@@ -37,7 +37,7 @@ def test_adding_a_member_never_shrinks_epistemic_uncertainty(values, convex):
         assert (more[name] >= fewer[name] - 1e-12).all(), name
 
 
-@given(ensembles(logits, members=(1, 1), classes=(2, 300)), floats, st.sampled_from([1, 2, 7, 45]))
+@given(ensembles(logits, members=(1, 1), classes=(2, 300)), floats, st.sampled_from([1, 2, 7, 85]))
 def test_identical_members_have_exactly_no_epistemic_uncertainty(values, dtype, count):
     names = [*(name for name in cq.MEASURES if "epistemic" in name), "entropy_gap"]
     sets = cq.CredalSet(values.astype(dtype).repeat(count, axis=1), logits=True)
@@ -49,7 +49,7 @@ def test_identical_members_have_exactly_no_epistemic_uncertainty(values, dtype, 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("make", [probabilities, logits])
-@pytest.mark.parametrize(("members", "classes"), [(5, 10), (3, 259), (50, 4)])
+@pytest.mark.parametrize(("members", "classes"), [(5, 10), (3, 259), (85, 4)])
 def test_bits_depend_on_the_row_alone(dtype, make, members, classes):
     parts = [make(kind, 0, 30, members, classes) for kind in KINDS]
     sets = cq.CredalSet(np.concatenate(parts).astype(dtype), logits=make is logits)

@@ -63,7 +63,7 @@ def test_every_tail_of_classes_and_instances(dtype, classes):
 
 
 @each_float
-@pytest.mark.parametrize("members", [*range(1, 18), 39, 40, 41, 130, 257])
+@pytest.mark.parametrize("members", [*range(1, 18), 39, 40, 41, 79, 80, 130, 257])
 def test_every_block_of_members(dtype, members):
     for classes in (3, 259):
         check(probabilities(ordinary, members, 3, members, classes).astype(dtype), convex=False)
@@ -71,7 +71,7 @@ def test_every_block_of_members(dtype, members):
 
 @each_float
 @settings(max_examples=settings().max_examples // 2)
-@given(ensembles(members=(40, 90), classes=(2, 110)))
+@given(ensembles(members=(40, 130), classes=(2, 130)))
 def test_bounds_skip_no_pair_that_matters(dtype, values):
     check(values.astype(dtype), convex=False)
 

@@ -1,10 +1,13 @@
 //! The largest excess of a cross-entropy over its entropy, among all pairs of members.
 
 use super::members::{Product, against, block, copy_instance, highest, table};
-use super::{BLOCK, COLUMNS_PER_TICK, MANY_MEMBERS, in_blocks};
+use super::{BLOCK, COLUMNS_PER_TICK, in_blocks};
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
 use crate::tile::{Rows, Tile};
+
+/// From this many members on, bounds that skip pairs repay their cost.
+const MANY_MEMBERS: usize = 40;
 
 pub struct CrossEntropy<V> {
     /// A row of lowest logs, then a block of truths. Only for many members, like `bounds`.

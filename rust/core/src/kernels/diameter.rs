@@ -6,10 +6,13 @@ use std::ops::Range;
 use super::members::{
     SquaredDifference, Term, against, block, copy_instance, highest, largest, pick, table,
 };
-use super::{COLUMNS_PER_TICK, MANY_MEMBERS, in_blocks};
+use super::{COLUMNS_PER_TICK, in_blocks};
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
 use crate::tile::{Rows, Shape};
+
+/// From this many members on, bounds that skip pairs repay their cost.
+const MANY_MEMBERS: usize = 80;
 
 /// Scratch that only many members need.
 pub struct Diameter<V> {

@@ -9,9 +9,6 @@ pub mod members;
 /// operands fill the sixteen registers of AVX2.
 pub const BLOCK: usize = 5;
 
-/// From this many members on, bounds that skip pairs repay their cost.
-pub const MANY_MEMBERS: usize = 40;
-
 /// How many members a block is paired with between two looks for an interrupt.
 pub const COLUMNS_PER_TICK: usize = 256;
 

@@ -35,7 +35,7 @@ impl<V: Vector> Shape<V> {
     /// The faster layout, by measurement: folding short rows costs much, and so does a tile that
     /// outgrows the cache. It never depends on the batch, so neither do a row's bits.
     pub fn fastest(simd: V::Simd, members: usize, classes: usize) -> Self {
-        let across_classes = classes > 256 || classes > 48 && members * classes > 4096;
+        let across_classes = classes > 256 || classes > 48 && members * classes > 8192;
         Self::new(simd, members, classes, across_classes)
     }
 
