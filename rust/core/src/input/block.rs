@@ -12,6 +12,7 @@ pub(super) struct Axis {
 }
 
 /// A borrowed array of shape (instances…, members, classes).
+#[derive(Clone)]
 pub struct Block<'a> {
     data: *const u8,
     pub(super) element: Element,

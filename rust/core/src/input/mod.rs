@@ -38,6 +38,7 @@ impl Default for Options {
 }
 
 /// A batch of credal sets.
+#[derive(Clone)]
 pub struct Sets<'a> {
     blocks: Vec<Block<'a>>,
     mask: Option<&'a [u8]>,

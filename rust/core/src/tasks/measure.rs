@@ -49,6 +49,7 @@ impl Statistic {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Formula {
     Just(Statistic),
     Sum(Statistic, Statistic),

@@ -29,8 +29,9 @@ pub fn score(
 }
 
 /// What the columns need, each thing once.
+#[derive(Clone)]
 struct Plan<'a> {
-    sets: &'a Sets<'a>,
+    sets: Sets<'a>,
     requests: Vec<Request>,
     hartley: Option<HartleyMethod>,
     /// For each column: its formula, which request serves it, and its scale.
@@ -38,8 +39,9 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn new(sets: &'a Sets<'a>, columns: &[Column], hartley: HartleyMethod) -> Self {
-        let mut plan = Self { sets, requests: Vec::new(), hartley: None, columns: Vec::new() };
+    fn new(sets: &Sets<'a>, columns: &[Column], hartley: HartleyMethod) -> Self {
+        let mut plan =
+            Self { sets: sets.clone(), requests: Vec::new(), hartley: None, columns: Vec::new() };
         for Column { measure, loss, scale } in columns {
             let formula = measure.formula(sets.options.convex);
             let known = plan.requests.iter().position(|request| request.loss == *loss);
@@ -61,7 +63,7 @@ impl<'a> Plan<'a> {
 
     /// Arithmetic steps per instance, roughly.
     fn cost(&self) -> usize {
-        let Sets { members, classes, .. } = *self.sets;
+        let Sets { members, classes, .. } = self.sets;
         let solves = |request: &Request| request.wanted[Statistic::HighestHullEntropy as usize];
         let passes: usize =
             self.requests.iter().map(|r| 1 + members / 16 + 8 * usize::from(solves(r))).sum();
@@ -99,7 +101,7 @@ impl Pass<'_> {
             let front: Vec<_> = front.collect();
             (instances, front)
         });
-        let (sets, plan) = (plan.sets, &plan);
+        let (sets, plan) = (&plan.sets, &plan);
         run(
             control,
             pieces,
@@ -126,7 +128,8 @@ enum Placed<V: Vector> {
 
 /// One thread's scratch. It scores a batch of up to `V::LEN` instances at a time.
 struct Worker<'a, V: Vector> {
-    plan: &'a Plan<'a>,
+    /// A copy: the caller's may share a cache line with scratch that the caller keeps writing.
+    plan: Plan<'a>,
     tile: Tile<V>,
     /// Made when an instance first needs a solver.
     instance: Option<Instance<V::Simd>>,
@@ -137,12 +140,7 @@ struct Worker<'a, V: Vector> {
 }
 
 impl<'a, V: Vector> Worker<'a, V> {
-    fn new(
-        plan: &'a Plan<'a>,
-        shape: Shape<V>,
-        precision: Precision,
-        watch: &Watch,
-    ) -> Outcome<Self> {
+    fn new(plan: &Plan<'a>, shape: Shape<V>, precision: Precision, watch: &Watch) -> Outcome<Self> {
         let convex = plan.sets.options.convex;
         let wide = Shape::new(shape.simd, shape.members, shape.classes, true);
         let place = |request: &Request| match request.loss.on_tiles(&shape) {
@@ -151,7 +149,7 @@ impl<'a, V: Vector> Worker<'a, V> {
                 .map(Placed::OnInstance),
         };
         Ok(Self {
-            plan,
+            plan: plan.clone(),
             tile: Tile::new(shape, plan.requests.iter().any(|r| r.loss.needs_logs()), watch)?,
             instance: None,
             scorers: plan.requests.iter().map(place).collect::<Outcome<_>>()?,
@@ -170,15 +168,14 @@ impl<'a, V: Vector> Worker<'a, V> {
         findings: &mut Findings,
         watch: &Watch,
     ) -> Outcome {
-        let sets = self.plan.sets;
-        if sets.is_masked() {
+        if self.plan.sets.is_masked() {
             outputs.iter_mut().for_each(|out| out.fill(f64::NAN));
         }
         let start = instances.start;
         let mut remaining = instances;
         loop {
             let mut batch = [0; MAX_LANES];
-            let count = sets.take_included(&mut remaining, &mut batch[..V::LEN]);
+            let count = self.plan.sets.take_included(&mut remaining, &mut batch[..V::LEN]);
             if count == 0 {
                 return Ok(());
             }
@@ -206,7 +203,7 @@ impl<'a, V: Vector> Worker<'a, V> {
         findings: &mut Findings,
         watch: &Watch,
     ) -> Outcome<u64> {
-        let sets = self.plan.sets;
+        let sets = &self.plan.sets;
         let invalid = self.tile.load(sets, instances, watch)?;
         for lane in lanes_of(invalid) {
             note_invalid(sets, instances[lane], findings)?;
@@ -238,12 +235,12 @@ impl<'a, V: Vector> Worker<'a, V> {
             Some(instance) => instance,
             slot => slot.insert(Instance::for_instance(
                 self.tile.shape.simd,
-                self.plan.sets,
+                &self.plan.sets,
                 false,
                 watch,
             )?),
         };
-        instance.load(self.plan.sets, &[index], watch)?;
+        instance.load(&self.plan.sets, &[index], watch)?;
         self.solvers.next_instance();
         let mut gap: f64 = 0.0;
         for scorer in &mut self.scorers {

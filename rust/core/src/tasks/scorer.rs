@@ -12,6 +12,7 @@ use crate::tile::{Instance, Shape, Tile};
 pub type Lanes = [f64; MAX_LANES];
 
 /// A loss, and what is wanted of it.
+#[derive(Clone)]
 pub struct Request {
     pub loss: LossSpec,
     pub wanted: [bool; Statistic::OF_A_LOSS],
