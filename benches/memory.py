@@ -1,9 +1,10 @@
 """Peak memory beyond the input and the results, when scoring a large array in each layout.
 
-Linux only: it reads the kernel's high-water mark of resident memory.
+Linux with glibc only: it reads the kernel's high-water mark of resident memory.
 """
 
 import argparse
+import ctypes
 import re
 from pathlib import Path
 
@@ -18,6 +19,8 @@ def resident_megabytes(field):
 
 
 def overhead(sets):
+    # Freed memory that stayed resident could be used again without being counted.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = resident_megabytes("VmRSS")
     results = sum(column.nbytes for column in cq.score(sets).values()) / 1024 / 1000

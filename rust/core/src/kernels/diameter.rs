@@ -161,7 +161,7 @@ fn within<V: Vector, const R: usize>(
             }
         }
         largest
-    },))
+    }))
 }
 
 /// From `R` points to `others`.
@@ -191,7 +191,7 @@ fn between<V: Vector, const R: usize>(
             }
         }
         largest
-    },))
+    }))
 }
 
 #[inline(always)]

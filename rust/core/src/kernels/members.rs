@@ -118,7 +118,7 @@ pub fn against<V: Vector, T: Term>(
             for n in 0..N {
                 sums[n] = T::add(rows[n][d], other[d], sums[n]);
             }
-        },))
+        }))
     })
 }
 

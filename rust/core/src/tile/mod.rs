@@ -62,7 +62,7 @@ impl<V: Vector> Tile<V> {
             sets.gather(&self.shape, instances, &mut self.probabilities, watch)?;
             sets.upcoming(&self.shape, instances[0], &mut self.upcoming);
             Ok(self.normalise(&sets.options, watch)? & ((1 << instances.len()) - 1))
-        },))
+        }))
     }
 
     pub fn has_logs(&self) -> bool {
