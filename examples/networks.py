@@ -19,7 +19,7 @@ PRETRAINED_RESNET = "timm/resnet18.a1_in1k"
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a member is trained: Adam with cosine decay, from `build(n_classes)`."""
+    """How a member is trained: Adam with cosine decay by the epoch, from `build(n_classes)`."""
 
     name: str
     build: Callable[[int], nn.Module]
@@ -28,7 +28,7 @@ class Recipe:
     learning_rate: float
 
     def key(self) -> str:
-        return f"{self.name}-e{self.epochs}-b{self.batch_size}-lr{self.learning_rate:g}"
+        return f"{self.name}-e{self.epochs}-b{self.batch_size}-lr{self.learning_rate:g}-by-epoch"
 
 
 def lenet(n_classes: int) -> nn.Module:
@@ -58,7 +58,7 @@ def resnet18(n_classes: int, *, weights: str) -> nn.Module:
 def train(network: nn.Module, recipe: Recipe, images: Images, device: str, title: str) -> None:
     steps = recipe.epochs * math.ceil(len(images.labels) / recipe.batch_size)
     optimiser = torch.optim.Adam(network.parameters(), recipe.learning_rate)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, recipe.epochs)
     network.train()
     with tqdm(total=steps, desc=title, unit="batch", leave=False) as bar:
         for _ in range(recipe.epochs):
@@ -67,8 +67,8 @@ def train(network: nn.Module, recipe: Recipe, images: Images, device: str, title
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
-                schedule.step()
                 bar.update()
+            schedule.step()
 
 
 @torch.inference_mode()
