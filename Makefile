@@ -12,7 +12,7 @@ export PATH := $(BIN):$(PATH)
 .PHONY: demo test lint bench soak memcheck dist clean
 
 demo: $(VENV)/.package
-	@$(BIN)/python -m credaluq._demo
+	@$(BIN)/python -m credaluq demo
 
 test: $(VENV)/.package $(VENV)/.test
 	cargo test --locked --package credaluq-core
@@ -22,6 +22,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 

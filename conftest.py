@@ -1,5 +1,6 @@
 """Settings for the tests and the doctests alike."""
 
+import doctest
 import os
 from importlib.util import find_spec
 
@@ -8,7 +9,18 @@ from hypothesis import HealthCheck, settings
 os.environ["MPLBACKEND"] = "agg"
 
 # `make test` runs without torch, whose adapter cannot then be imported for its doctests.
-collect_ignore_glob = [] if find_spec("torch") else ["python/credaluq/*torch*"]
+collect_ignore_glob = [] if find_spec("torch") else ["python/credaluq/torch"]
+
+_from_module = doctest.DocTestFinder._from_module
+
+
+def _defined_in(finder, module, value):
+    """Public names report public modules, but their examples run where they are defined."""
+    home = getattr(value, "__dict__", {}).get("_defined_in")
+    return _from_module(finder, module, value) if home is None else home == module.__name__
+
+
+doctest.DocTestFinder._from_module = _defined_in
 
 settings.register_profile(
     "seeded",

@@ -21,27 +21,28 @@ import pandas as pd
 import pyarrow.compute  # noqa: F401  (imported first, so that it is not instrumented)
 
 with atheris.instrument_imports(include=["credaluq"]):
-    from credaluq._files import folder, rows
+    from credaluq._files import rows
     from credaluq._files.errors import FileProblem
-    from credaluq._files.options import Options
+    from credaluq._files.folder import jobs as folder
+    from credaluq._files.options import Flags
     from credaluq._files.shards import read_blocks, shards_of
     from credaluq._report.labels import read_labels
 
 ARRAY_OPTIONS = [
-    Options(),
-    Options(member_axis=0),
-    Options(member_axis=0, class_axis=1, key="p"),
-    Options(per_member=True, class_axis=-1),
+    Flags(),
+    Flags(member_axis=0),
+    Flags(member_axis=0, class_axis=1, key="p"),
+    Flags(per_member=True, class_axis=-1),
 ]
-TABLE_OPTIONS = [Options(), Options(per_member=True), Options(class_axis=1)]
+TABLE_OPTIONS = [Flags(), Flags(per_member=True), Flags(class_axis=1)]
 TEXT_OPTIONS = [
-    Options(),
-    Options(per_member=True),
-    Options(per_member=True, logits=True),
-    Options(per_member=True, header_line=0),
-    Options(per_member=True, header_line=2, decimal=","),
-    Options(per_member=True, delimiter=";", decimal=".", id="index"),
-    Options(class_columns=("a", "b"), encoding="utf-8"),
+    Flags(),
+    Flags(per_member=True),
+    Flags(per_member=True, logits=True),
+    Flags(per_member=True, header_line=0),
+    Flags(per_member=True, header_line=2, decimal=","),
+    Flags(per_member=True, delimiter=";", decimal=".", id="index"),
+    Flags(class_columns=("a", "b"), encoding="utf-8"),
 ]
 TABLES = [
     "id,member,a,b\n007,x,0.5,0.5\n007,y,1,0\n",
@@ -127,8 +128,8 @@ TARGETS = {
     ),
     "text": ("p.csv", TEXT, TEXT_OPTIONS, bytes, read_predictions),
     "parquet": ("p.parquet", PARQUET, TABLE_OPTIONS, bytes, read_predictions),
-    "labels": ("y", TEXT + NPY, [Options(), Options(key="label")], bytes, read_as_labels),
-    "records": ("record.npy", [json.dumps(RECORD).encode()], [Options()], bytes, resume_from),
+    "labels": ("y", TEXT + NPY, [Flags(), Flags(key="label")], bytes, read_as_labels),
+    "records": ("record.npy", [json.dumps(RECORD).encode()], [Flags()], bytes, resume_from),
 }
 
 

@@ -15,9 +15,11 @@ import numpy as np
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from credaluq._files import buckets, rows, stored
+from credaluq._files import rows
+from credaluq._files.arrays import stored
 from credaluq._files.errors import FileProblem
-from credaluq._files.options import Options
+from credaluq._files.match import buckets
+from credaluq._files.options import Flags
 from credaluq._files.shards import read_blocks, shards_of
 
 EXAMPLES = int(sys.argv[1]) if len(sys.argv) > 1 else 3000
@@ -76,7 +78,7 @@ def tables(folder, data):
 
     counts["tables"] += 1
     try:
-        values, found = read(path, Options())
+        values, found = read(path, Flags())
     except FileProblem as problem:
         assert "--" in str(problem), (content, problem)
         counts["tables that needed a flag"] += 1
@@ -101,7 +103,7 @@ def arrays(folder, data, shape):
         save(file, array)
 
     counts["arrays"] += 1
-    values, _ = read(folder / "array", Options(member_axis=members, class_axis=classes))
+    values, _ = read(folder / "array", Flags(member_axis=members, class_axis=classes))
     expected = np.moveaxis(array, (members, classes), (-2, -1))
     np.testing.assert_array_equal(values, expected.reshape(-1, *expected.shape[-2:]))
 

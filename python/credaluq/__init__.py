@@ -10,22 +10,30 @@ epistemic uncertainty; its lowest and highest entropy bound the aleatoric uncert
 array([1.28])
 """
 
-from credaluq import _core
-from credaluq._bounds import Bounds
-from credaluq._decisions import distance, predict, predict_set
-from credaluq._errors import CredalWarning
+from credaluq import _old_paths, active, conformal, evaluate
+from credaluq._engine import core as _core
+from credaluq._engine.runtime import build_info, threads
 from credaluq._example import load_example
-from credaluq._explain import Witness, explain
-from credaluq._likelihood import log_likelihood, relative_likelihood
 from credaluq._losses import CostMatrix
-from credaluq._measures import DEFAULT_MEASURES, MEASURES
-from credaluq._runtime import build_info, threads
-from credaluq._scoring import aleatoric, epistemic, hartley, score, total
-from credaluq._set import CredalSet
-
-# isort: split
-# These build on the names above.
-from credaluq import active, conformal, evaluate
+from credaluq._scoring import (
+    DEFAULT_MEASURES,
+    MEASURES,
+    Witness,
+    aleatoric,
+    distance,
+    epistemic,
+    explain,
+    hartley,
+    log_likelihood,
+    predict,
+    predict_set,
+    relative_likelihood,
+    score,
+    total,
+)
+from credaluq._set import Bounds, CredalSet
+from credaluq._utils.errors import CredalWarning, InvalidPrediction
+from credaluq._utils.public import publish as _publish
 
 __version__: str = _core.VERSION
 
@@ -36,6 +44,7 @@ __all__ = [
     "CostMatrix",
     "CredalSet",
     "CredalWarning",
+    "InvalidPrediction",
     "Witness",
     "active",
     "aleatoric",
@@ -55,3 +64,6 @@ __all__ = [
     "threads",
     "total",
 ]
+
+_publish(__name__, __all__)
+_old_paths.register()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from credaluq._extras import needs_extra
+from credaluq._utils.extras import needs_extra
 
 __all__ = ["main"]
 
@@ -13,12 +13,12 @@ def main() -> None:
     """Run the command line on `sys.argv`, and exit."""
     # The first thing that a new user tries needs no extra.
     if sys.argv[1:] == ["demo"]:
-        from credaluq import _demo
+        from credaluq._cli import demo as _demo
 
         _demo.main()
         return
     if sys.argv[1:] == ["--version"]:
-        from credaluq import build_info
+        from credaluq._engine.runtime import build_info
 
         print(f"credaluq {build_info()['version']}")
         return

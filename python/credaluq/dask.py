@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-import credaluq as cq
-from credaluq._errors import CredalWarning, InvalidPrediction, collected_warnings, warn
-from credaluq._extras import needs_extra
-from credaluq._measures import measure_names
-from credaluq._options import checked_mask
-from credaluq._scoring import score_quietly
+from credaluq._scoring.blocks import BlockScorer
+from credaluq._scoring.measures import score_quietly
+from credaluq._scoring.vocabulary import measure_names
+from credaluq._set import CredalSet, batch_of
+from credaluq._set.options import checked_mask
+from credaluq._utils.errors import CredalWarning, warn
+from credaluq._utils.extras import needs_extra
 
 with needs_extra("dask"):
     import dask.array as da
@@ -36,17 +38,25 @@ def score(
     `dask.compute(scores)`, and each block is read once for all measures. Each task takes one
     thread, since Dask already runs a task on each core.
 
-    Args:
-        array: A Dask array, (instances, members, classes) unless the axes are given, or a list of
-            arrays with one for each member. Split member and class axes are joined.
-        measures: One name or several. The default is `cq.DEFAULT_MEASURES`.
-        base: The base of the logarithmic measures. The default gives nats.
-        **options: Those of `cq.CredalSet`. `where` may be a Dask array.
+    Parameters
+    ----------
+    array
+        A Dask array, (instances, members, classes) unless the axes are given, or a list of arrays
+        with one for each member. Split member and class axes are joined.
+    measures
+        One name or several. The default is `cq.DEFAULT_MEASURES`.
+    base
+        The base of the logarithmic measures. The default gives nats.
+    **options
+        Those of `cq.CredalSet`. `where` may be a Dask array.
 
-    Returns:
-        A lazy float64 array for each measure, shaped like the instance axes. An invalid
-        prediction raises when it is computed, with its position in the whole array.
+    Returns
+    -------
+    A lazy float64 array for each measure, shaped like the instance axes. An invalid prediction
+    raises when it is computed, with its position in the whole array.
 
+    Examples
+    --------
     >>> probs = da.from_array(np.array([[[1.0, 0.0], [0.0, 1.0]], [[0.5, 0.5], [0.5, 0.5]]]), 1)
     >>> score(probs, "epistemic_brier")["epistemic_brier"].compute()
     array([2., 0.])
@@ -58,17 +68,16 @@ def score(
 
     # Arrays of the same shapes that take no memory get the library's own checks and messages.
     hollow = [np.broadcast_to(np.zeros((), part.dtype), part.shape) for part in parts]
-    described = cq.CredalSet(hollow if is_list else hollow[0], **options)
-    cq.score(np.empty((0, 1, 2)), names, base=base)
+    described = batch_of(CredalSet(hollow if is_list else hollow[0], **options))
+    score_quietly(np.empty((0, 1, 2)), names, base=base)
 
-    shape, axes = described.shape, described._axes or ()
+    shape, axes = described.shape, described.axes or ()
     parts = [part.transpose([axis for axis in axes if axis is not None]) for part in parts]
     predictions = _whole_sets(da.stack(parts, axis=-2) if is_list else parts[0])
-    options |= {"member_axis": -2, "class_axis": -1}
     chunks = predictions.chunks[:-2]
     inputs = [predictions] if where is None else [predictions, _mask(where, shape, chunks)]
     stacked = da.map_blocks(
-        _BlockScorer(names, base, options, axes),
+        partial(_score_block, BlockScorer(names, base, options, threads=1), axes),
         *inputs,
         chunks=(*chunks, (len(names),), (1,)),
         meta=np.empty((0,) * predictions.ndim),
@@ -116,36 +125,21 @@ def _mask(where: Any, shape: tuple[int, ...], chunks: tuple[tuple[int, ...], ...
     return mask.rechunk(chunks)[..., None, None]
 
 
-class _BlockScorer:
+def _score_block(
+    scorer: BlockScorer,
+    axes: tuple[int | None, ...],
+    block: NDArray[Any],
+    mask: NDArray[np.bool_] | None = None,
+    block_info: Any = None,
+) -> NDArray[np.float64]:
     """Scores (…, members, classes) into (…, measures, 1), so that one task gives every measure."""
-
-    def __init__(
-        self,
-        names: tuple[str, ...],
-        base: float | None,
-        options: dict[str, Any],
-        axes: tuple[int | None, ...],
-    ) -> None:
-        self.names, self.base, self.options, self.axes = names, base, options, axes
-
-    def __call__(
-        self, block: NDArray[Any], mask: NDArray[np.bool_] | None = None, block_info: Any = None
-    ) -> NDArray[np.float64]:
-        starts = [start for start, _ in block_info[0]["array-location"][:-2]]
-        where = None if mask is None else mask[..., 0, 0]
-        with collected_warnings() as doubts:
-            sets = cq.CredalSet(block, where=where, **self.options)
-        sets._axes = self.axes  # so that an error's advice counts the whole array's axes
-        try:
-            with cq.threads(1):
-                scores, findings = score_quietly(sets, self.names, base=self.base)
-        except InvalidPrediction as error:
-            index = tuple(start + i for start, i in zip(starts, error.index, strict=True))
-            raise InvalidPrediction(index, error.member, error.problem) from None
-        for message in findings.messages() + ([] if any(starts) else doubts):
-            _warn_user(message)
-        # Each measure stays contiguous, so that taking one out is a plain view.
-        return np.moveaxis(np.stack([scores[name] for name in self.names]), 0, -1)[..., None]
+    start = tuple(first for first, _ in block_info[0]["array-location"][:-2])
+    where = None if mask is None else mask[..., 0, 0]
+    scored = scorer.score(block, where=where, start=start, axes=axes)
+    for message in scored.findings.messages() + ([] if any(start) else scored.doubts):
+        _warn_user(message)
+    # Each measure stays contiguous, so that taking one out is a plain view.
+    return np.moveaxis(np.stack(list(scored.scores.values())), 0, -1)[..., None]
 
 
 def _warn_user(message: str) -> None:

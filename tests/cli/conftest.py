@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 import credaluq as cq
 from credaluq._cli.app import app
-from credaluq._files import buckets, rows
+from credaluq._files import rows
+from credaluq._files.match import buckets
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pytest
 import safetensors.numpy
 
 import credaluq as cq
-from credaluq._files import stored
+from credaluq._files.arrays import stored
 
 SAVERS = {
     "p.npy": np.save,

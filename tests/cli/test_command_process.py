@@ -61,7 +61,8 @@ def test_a_missing_extra_names_its_install_command(many, module, extra):
 STALL = """
 import time
 from credaluq._cli.console import Console
-from credaluq._files import rows, writers
+from credaluq._files.output import writers
+from credaluq._files import rows
 rows.BLOCK_ROWS = writers._ROW_GROUP = 100
 advance, calls = Console.advance, []
 def stall(self, size):

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from credaluq._files.ids import bucket_by_id
+from credaluq._files.match.ids import bucket_by_id
 
 
 def member(table, name):

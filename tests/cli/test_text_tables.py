@@ -221,3 +221,11 @@ def test_thousands_that_cannot_be_decimals(cli, check_scores, number):
 def test_a_header_alone_gives_a_header_alone(cli):
     save(HEADER)
     assert cli("score", "t.csv", "--measures", "hartley").out == "id,hartley\n"
+
+
+def test_advice_comes_from_the_reason_and_not_from_a_class_name(cli):
+    Path("a.csv").write_text("id,member,summer,winter\n1,a,-0.5,1.5\n1,b,0.5,0.5\n")
+    message = cli.fails("score", "a.csv")
+    assert "the probability of class 'summer' is -0.5" in message
+    assert "--logits" in message
+    assert "--class-columns" not in message

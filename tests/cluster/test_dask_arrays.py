@@ -57,7 +57,7 @@ def test_one_instance_and_none():
 
 
 def test_lazy_and_each_block_is_read_and_scored_once_on_one_thread(monkeypatch):
-    reads, threads, score_quietly = [], [], credaluq.dask.score_quietly
+    reads, threads, score_quietly = [], [], credaluq._scoring.blocks.score_quietly
 
     def read(block, block_id):
         reads.append(block_id)
@@ -67,7 +67,7 @@ def test_lazy_and_each_block_is_read_and_scored_once_on_one_thread(monkeypatch):
         threads.append(cq.build_info()["threads"])
         return score_quietly(*arguments, **options)
 
-    monkeypatch.setattr(credaluq.dask, "score_quietly", watched)
+    monkeypatch.setattr(credaluq._scoring.blocks, "score_quietly", watched)
     array = da.from_array(PROBS, (10, 2, 4)).map_blocks(read, meta=PROBS[:0])
     lazy = credaluq.dask.score(array)
     assert not reads and not threads

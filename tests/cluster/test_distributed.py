@@ -111,7 +111,7 @@ def test_shards_give_the_local_files_when_a_worker_is_killed_while_writing(clien
     die = dying_once(str(shards / "killed"))
 
     def sabotage():
-        from credaluq._files import writers
+        from credaluq._files.output import writers
 
         start_writeback = writers.start_writeback
 

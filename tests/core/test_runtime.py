@@ -153,7 +153,7 @@ def test_progress(capsys, monkeypatch):
 
 
 def test_demo(capsys):
-    from credaluq._demo import main
+    from credaluq._cli.demo import main
 
     main()
     printed = capsys.readouterr().out

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-import credaluq as cq
 from credaluq._cli.flags import input_flags
-from credaluq._extras import needs_extra
+from credaluq._engine import core
+from credaluq._utils.extras import needs_extra
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(cq.build_info()["version"], message="%(prog)s %(version)s")
+@click.version_option(core.VERSION, message="%(prog)s %(version)s")
 def app() -> None:
     """Epistemic and aleatoric uncertainty of classifier ensembles, from files of predictions."""
 
@@ -101,7 +101,7 @@ def report(
 @app.command()
 def demo() -> None:
     """Score the bundled example and print what it shows."""
-    from credaluq import _demo
+    from credaluq._cli import demo as _demo
 
     _demo.main()
 

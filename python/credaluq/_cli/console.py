@@ -13,9 +13,9 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from credaluq._engine.findings import Findings
 from credaluq._files.errors import FileProblem, with_flags
 from credaluq._files.rows import Watcher
-from credaluq._findings import Findings
 
 
 class Console(Watcher):

@@ -12,18 +12,19 @@ from typing import Any, BinaryIO
 import click
 import numpy as np
 
-import credaluq as cq
 from credaluq._cli.console import session
-from credaluq._files import folder
-from credaluq._files.atomic import protect_inputs, replacing
+from credaluq._engine.findings import Findings
 from credaluq._files.errors import FileProblem, blaming, counted, with_flags
+from credaluq._files.folder import jobs as folder
 from credaluq._files.inputs import find_files
-from credaluq._files.options import Options
+from credaluq._files.options import Flags
+from credaluq._files.output.atomic import protect_inputs, replacing
+from credaluq._files.output.writers import format_for
 from credaluq._files.scoring import Scorer
 from credaluq._files.shards import shards_of
-from credaluq._files.writers import format_for
-from credaluq._findings import Findings
-from credaluq._measures import measure_names
+from credaluq._scoring import DEFAULT_MEASURES, score
+from credaluq._scoring.vocabulary import measure_names
+from credaluq._set import CredalSet
 
 _PROBLEMS_SHOWN = 10
 
@@ -33,7 +34,7 @@ def score_to_file(
 ) -> None:
     """Write all scores to one file, or to standard output."""
     with session() as console:
-        options = _checked_options(flags, cq.DEFAULT_MEASURES)
+        options = _checked_options(flags, DEFAULT_MEASURES)
         format_ = "csv" if output is None else format_for(output)
         paths = find_files(inputs)
         scorer = Scorer(options, threads, console)
@@ -54,12 +55,12 @@ def score_to_folder(
 ) -> None:
     """Make the results that a folder lacks, here or on a cluster."""
     with session() as console:
-        options = _checked_options(flags, cq.DEFAULT_MEASURES)
+        options = _checked_options(flags, DEFAULT_MEASURES)
         if scheduler is not None:
-            from credaluq._files.cluster import run_on_cluster
+            from credaluq._files.folder.cluster import run_on_cluster
         jobs = folder.plan(inputs, output_dir, format_, options)
         due = [job for job in jobs if not job.is_done()]
-        outcomes: Iterator[folder.Outcome] = (job.run(threads, console) for job in due)
+        outcomes: Iterator[folder.JobResult] = (job.run(threads, console) for job in due)
         if scheduler is not None and due:
             outcomes = run_on_cluster(scheduler, due, output_dir, threads, console)
 
@@ -114,7 +115,7 @@ def report(
         console.warn(main.findings + (other.findings if other else Findings()))
 
 
-def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> Options:
+def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> Flags:
     """The flags as options, refused before any file is read if the library would refuse them."""
     flags = dict(flags)
     if flags.pop("no_id"):
@@ -125,9 +126,9 @@ def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> 
         raise click.UsageError("--per-member goes with neither --member nor --member-axis.")
     try:
         flags["measures"] = measure_names(flags["measures"] or default_measures)
-        options = Options(**flags)
-        trial = cq.CredalSet(np.empty((0, 1, 2)), **options.for_credal_set())
-        cq.score(trial, options.measures, base=options.base)
+        options = Flags(**flags)
+        trial = CredalSet(np.empty((0, 1, 2)), **options.for_credal_set())
+        score(trial, options.measures, base=options.base)
     except (ValueError, TypeError) as error:
         raise click.UsageError(with_flags(str(error))) from error
     return options

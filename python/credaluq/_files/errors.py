@@ -50,8 +50,6 @@ _KEYWORD = re.compile(
     r"\b(logits|member_axis|class_axis|smoothing|tolerance|on_invalid|base|convex)"
     r"""=(?:float\()?["']?(?:np\.|math\.)?([\w+-]+(?:\.\d[\w+-]*)?)(?:["']\)?)?"""
 )
-# Advice that the command line cannot follow.
-_LIBRARY_ONLY = re.compile(r"\. If this is padding.*where=mask|; for independent.*from_binary")
 
 
 def with_flags(message: str) -> str:
@@ -67,5 +65,5 @@ def with_flags(message: str) -> str:
         return switches.get(value, f"--{name} {value}")
 
     message = re.sub(r"CredalSet\(\.\.\., ([^)]*)\)", r"\1", message)
-    message = _KEYWORD.sub(flag, _LIBRARY_ONLY.sub("", message))
+    message = _KEYWORD.sub(flag, message)
     return re.sub(r"\b(member|class)_axis\b", r"--\1-axis", message)

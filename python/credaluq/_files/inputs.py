@@ -6,16 +6,16 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from credaluq._files import npy
-from credaluq._files.arrays import ArrayReader
-from credaluq._files.delimited import DelimitedReader
+from credaluq._files.arrays import npy
+from credaluq._files.arrays.reader import ArrayReader
+from credaluq._files.arrays.safetensors import open_safetensors
+from credaluq._files.arrays.stored import StoredArray, Wanted
 from credaluq._files.errors import FileProblem, blaming
-from credaluq._files.options import Options
-from credaluq._files.parquet import ParquetReader
+from credaluq._files.options import Flags
 from credaluq._files.rows import Reader, Watcher
-from credaluq._files.safetensors import open_safetensors
-from credaluq._files.stored import StoredArray, Wanted
-from credaluq._files.text import COMPRESSIONS
+from credaluq._files.tables.parquet import ParquetReader
+from credaluq._files.text.delimited import DelimitedReader
+from credaluq._files.text.records import COMPRESSIONS
 
 ARRAY_FORMATS: dict[str, Callable[[str, Wanted], StoredArray]] = {
     "npy": npy.open_npy,
@@ -61,7 +61,7 @@ def format_of(path: str) -> str:
     return by_content or by_name or "text"
 
 
-def open_reader(path: str, options: Options, watcher: Watcher) -> Reader:
+def open_reader(path: str, options: Flags, watcher: Watcher) -> Reader:
     """Read and check a file's header."""
     format_ = format_of(path)
     if format_ in ARRAY_FORMATS:

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Flags:
     """The flags of a run, by their names. Result files store these names, so they stay."""
 
     measures: tuple[str, ...] = ()
@@ -43,7 +43,7 @@ class Options:
 
     def matches(self, stored: dict[str, Any]) -> bool:
         """Whether `as_json` gave `stored`, in this release or in one that had fewer options."""
-        return Options().as_json() | stored == self.as_json()
+        return Flags().as_json() | stored == self.as_json()
 
 
 def _as_json(value: object) -> object:

@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from credaluq._files import rows
-from credaluq._files.buckets import Buckets
-from credaluq._files.by_id import MatchById
-from credaluq._files.by_position import match_by_position
-from credaluq._files.columns import class_order, is_truth
 from credaluq._files.errors import FileProblem, counted, listed, quoted
-from credaluq._files.ids import bucket_by_id, codes, require_filled
 from credaluq._files.inputs import open_reader
-from credaluq._files.options import Options
+from credaluq._files.match.buckets import Buckets
+from credaluq._files.match.by_id import MatchById
+from credaluq._files.match.by_position import match_by_position
+from credaluq._files.match.ids import bucket_by_id, codes, require_filled
+from credaluq._files.options import Flags
 from credaluq._files.rows import Block, Reader, Watcher, row_keys
-from credaluq._layout import MOST_CLASSES, MOST_MEMBERS
+from credaluq._files.tables.columns import class_order, is_truth
+from credaluq._set.axes import MOST_CLASSES, MOST_MEMBERS
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Shard:
     name: str  # what the output's `source` column says
 
 
-def shards_of(paths: Sequence[str], options: Options) -> list[Shard]:
+def shards_of(paths: Sequence[str], options: Flags) -> list[Shard]:
     """The shards that the given files make."""
     if options.per_member:
         return [Shard(tuple(paths), paths[0])]
@@ -38,7 +38,7 @@ def shards_of(paths: Sequence[str], options: Options) -> list[Shard]:
 
 
 def read_blocks(
-    shards: Sequence[Shard], options: Options, watcher: Watcher
+    shards: Sequence[Shard], options: Flags, watcher: Watcher
 ) -> Generator[Block, None, None]:
     """All instances, with the same columns, members and classes. There is at least one block."""
     # Every header is checked first, so that a truncated last shard does not cost a whole run.
@@ -62,7 +62,7 @@ def read_blocks(
         yield _empty_block(shards[0].name, opened[0][0])
 
 
-def _open(path: str, options: Options, watcher: Watcher) -> Reader:
+def _open(path: str, options: Flags, watcher: Watcher) -> Reader:
     reader = open_reader(path, options, watcher)
     n_members = 1 if reader.n_members is None else reader.n_members
     if not (1 <= n_members <= MOST_MEMBERS and 2 <= reader.n_classes <= MOST_CLASSES):
@@ -91,7 +91,7 @@ def _open(path: str, options: Options, watcher: Watcher) -> Reader:
 
 
 def _shard_blocks(
-    name: str, readers: list[Reader], options: Options, watcher: Watcher
+    name: str, readers: list[Reader], options: Flags, watcher: Watcher
 ) -> Iterator[Block]:
     first = readers[0]
     if first.n_members is not None:

@@ -10,7 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from credaluq._files.columns import (
+from credaluq._files.arrays.stored import Wanted
+from credaluq._files.errors import FileProblem, blaming, counted, listed, quoted
+from credaluq._files.inputs import ARRAY_FORMATS, format_of
+from credaluq._files.match.ids import comparable
+from credaluq._files.options import Flags
+from credaluq._files.rows import BLOCK_ROWS, Watcher
+from credaluq._files.tables.columns import (
     Column,
     find_column,
     find_id,
@@ -20,15 +26,9 @@ from credaluq._files.columns import (
     is_truth,
     require_column,
 )
-from credaluq._files.errors import FileProblem, blaming, counted, listed, quoted
-from credaluq._files.ids import comparable
-from credaluq._files.inputs import ARRAY_FORMATS, format_of
-from credaluq._files.numbers import is_integer, rough_value
-from credaluq._files.options import Options
-from credaluq._files.parquet_table import ParquetTable, is_plain
-from credaluq._files.rows import BLOCK_ROWS, Watcher
-from credaluq._files.stored import Wanted
-from credaluq._files.text_table import TextTable
+from credaluq._files.tables.parquet_table import ParquetTable, is_plain
+from credaluq._files.text.cells import TextTable
+from credaluq._files.text.numbers import is_integer, rough_value
 from credaluq._report.summary import Summary
 
 
@@ -98,7 +98,7 @@ def _word(label: str) -> str:
     return str(int(value)) if value.is_integer() else folded(label)
 
 
-def read_labels(path: str, key: str | None, options: Options, watcher: Watcher) -> Labels:
+def read_labels(path: str, key: str | None, options: Flags, watcher: Watcher) -> Labels:
     """Labels from an array, or from a table's column."""
     format_ = format_of(path)
     if format_ in ARRAY_FORMATS:
@@ -112,7 +112,7 @@ def read_labels(path: str, key: str | None, options: Options, watcher: Watcher) 
         return _labels(path, parts, lambda row: f"{path}, row {row}")
     known = is_label if key is None else lambda name: folded(name) == folded(key)
     # The flags that describe the predictions' text do not describe this file's.
-    text = TextTable(path, Options(encoding=options.encoding), watcher, known)
+    text = TextTable(path, Flags(encoding=options.encoding), watcher, known)
     wanted = _columns(path, text.columns, key, options)
     parts = [[cells.columns([n]) for n in wanted] for cells in text.chunks(1 << 22)]
     return _labels(path, parts, lambda row: f"{path}, line {text.line_of(row)}")
@@ -130,7 +130,7 @@ def _from_array(path: str, format_: str, key: str | None) -> Labels:
     return _labels(path, parts, lambda row: f"{path}, row {row}")
 
 
-def _columns(path: str, columns: list[Column], key: str | None, options: Options) -> list[int]:
+def _columns(path: str, columns: list[Column], key: str | None, options: Flags) -> list[int]:
     """The position of the labels, and of the ids if there are any."""
     names = [column.name for column in columns]
     id_ = find_column(path, names, options.id) if options.id else None

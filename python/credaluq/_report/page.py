@@ -8,10 +8,10 @@ from importlib import resources
 import numpy as np
 from numpy.typing import NDArray
 
-import credaluq as cq
-from credaluq._files.columns import class_order
+from credaluq._engine import core
 from credaluq._files.errors import FileProblem, with_flags
-from credaluq._files.options import Options
+from credaluq._files.options import Flags
+from credaluq._files.tables.columns import class_order
 from credaluq._report import charts
 from credaluq._report.markup import Markup, joined, legend, table, tag, text_cell
 from credaluq._report.summary import Summary
@@ -37,7 +37,7 @@ def render(
     data: Summary,
     truth: NDArray[np.int64] | None,
     ood: Summary | None,
-    options: Options,
+    options: Flags,
     notes: Sequence[str],
 ) -> str:
     """The whole page."""
@@ -217,9 +217,9 @@ def _comparison(header: list[str], results: dict[str, list[float]], signs: list[
     return table(["measure", *header], rows, 1)
 
 
-def _footer(options: Options) -> Markup:
+def _footer(options: Flags) -> Markup:
     parts = [
-        f"Made by credaluq {cq.build_info()['version']} from ",
+        f"Made by credaluq {core.VERSION} from ",
         "logits. " if options.logits else "probabilities. ",
         "Each credal set is the members" + ("' convex hull. " if options.convex else " alone. "),
         f"Smoothing is {options.smoothing:g}. " if options.smoothing else "",

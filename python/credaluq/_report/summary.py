@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-import credaluq as cq
+from credaluq._engine.findings import Findings
 from credaluq._files.errors import FileProblem
-from credaluq._files.options import Options
+from credaluq._files.options import Flags
 from credaluq._files.rows import Watcher
 from credaluq._files.scoring import Scorer
 from credaluq._files.shards import shards_of
-from credaluq._findings import Findings
+from credaluq._scoring import predict
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Summary:
 
 
 def summarise(
-    paths: Sequence[str], options: Options, threads: int | None, watcher: Watcher
+    paths: Sequence[str], options: Flags, threads: int | None, watcher: Watcher
 ) -> Summary:
     """Score the files and predict each instance's class."""
     scorer = Scorer(options, threads, watcher)
@@ -57,7 +57,7 @@ def summarise(
             sets, scored = scorer.score(block)
             valid = ~np.isnan(scored[options.measures[0]])
             sets = sets.replace(where=valid)
-            predicted = cq.predict(sets).astype(np.int64)
+            predicted = predict(sets).astype(np.int64)
             bounds = [side[np.arange(len(valid)), predicted] for side in sets.bounds()]
             keys.append(pa.table(block.keys))
             scores.append(scored)

@@ -3,7 +3,8 @@
 Each function draws on `ax=`, or on a new figure, and returns the axes.
 """
 
-from credaluq._extras import needs_extra
+from credaluq._utils.extras import needs_extra
+from credaluq._utils.public import publish
 
 with needs_extra("plot"):
     from credaluq.plot._curves import learning_curves, rejection
@@ -11,3 +12,5 @@ with needs_extra("plot"):
     from credaluq.plot._sets import intervals, simplex
 
 __all__ = ["intervals", "learning_curves", "ood", "rejection", "simplex"]
+
+publish(__name__, __all__)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 
-from credaluq._ranking import checked_sample, table_keys
+from credaluq._scoring.ranking import checked_sample, table_keys
 from credaluq.evaluate import RejectionCurve, rejection_curve
 from credaluq.plot._style import GREY, line_style, literal, plain_axes
 
@@ -20,11 +20,17 @@ def rejection(
 ) -> Axes:
     """Accuracy-rejection curves, between those of random and of perfect rejection.
 
-    Args:
-        scores: One uncertainty per instance, or a dict of such arrays, as `cq.score` returns.
-        correct: Whether each instance's prediction was right.
-        ax: Where to draw; a new figure by default.
+    Parameters
+    ----------
+    scores
+        One uncertainty per instance, or a dict of such arrays, as `cq.score` returns.
+    correct
+        Whether each instance's prediction was right.
+    ax
+        Where to draw; a new figure by default.
 
+    Examples
+    --------
     >>> ax = rejection({"upper": [0.1, 0.9, 0.4]}, [True, False, True])
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['upper (area 0.889)', 'perfect (area 0.889)', 'random (area 0.667)']
@@ -52,12 +58,18 @@ def learning_curves(
 ) -> Axes:
     """Mean accuracy against the number of labels, in a band of one standard deviation.
 
-    Args:
-        sizes: (rounds,), the number of labelled instances in each round.
-        accuracies: (runs, rounds), or (rounds,) for one run; or a dict of them, one per strategy.
-            The one named "random" is drawn in grey, as the reference.
-        ax: Where to draw; a new figure by default.
+    Parameters
+    ----------
+    sizes
+        (rounds,), the number of labelled instances in each round.
+    accuracies
+        (runs, rounds), or (rounds,) for one run; or a dict of them, one per strategy. The one named
+        "random" is drawn in grey, as the reference.
+    ax
+        Where to draw; a new figure by default.
 
+    Examples
+    --------
     >>> ax = learning_curves([50, 100], {"epistemic_log": [[0.6, 0.8], [0.7, 0.9]]})
     >>> ax.lines[0].get_ydata().round(2)
     array([0.65, 0.85])

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
-from credaluq._arrays import Floats
-from credaluq._checks import integer
-from credaluq._ranking import checked_sample
+from credaluq._interop.arrays import Floats
+from credaluq._scoring.ranking import checked_sample
+from credaluq._utils.checks import integer
 from credaluq.evaluate import ood_metrics
 from credaluq.plot._style import BLUE, GREY, VERMILION, plain_axes
 
@@ -33,14 +33,22 @@ def ood(
 
     Each histogram sums to 100%. Infinite scores get bars of their own beside the axis.
 
-    Args:
-        scores_in: The uncertainty of in-distribution instances.
-        scores_out: That of out-of-distribution instances.
-        bins: The number of bins for the finite scores.
-        log: Bin by log₁₀ of the score, which suits epistemic scores: they span many decades.
-            Scores of 0 or less then get their own bars too.
-        ax: Where to draw; a new figure by default.
+    Parameters
+    ----------
+    scores_in
+        The uncertainty of in-distribution instances.
+    scores_out
+        That of out-of-distribution instances.
+    bins
+        The number of bins for the finite scores.
+    log
+        Bin by log₁₀ of the score, which suits epistemic scores: they span many decades. Scores of 0
+        or less then get their own bars too.
+    ax
+        Where to draw; a new figure by default.
 
+    Examples
+    --------
     >>> ax = ood([0.1, 0.2, 0.3], [0.3, np.inf])
     >>> ax.get_xticklabels()[-1].get_text()
     '∞'

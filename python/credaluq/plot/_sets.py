@@ -9,9 +9,9 @@ import mpltern  # noqa: F401 (registers the "ternary" projection)
 import numpy as np
 from matplotlib.axes import Axes
 
-from credaluq._arrays import Floats, as_array
-from credaluq._checks import integer
-from credaluq._set import CredalSet, as_sets
+from credaluq._interop.arrays import Floats, as_array
+from credaluq._set import CredalSet, as_sets, batch_of
+from credaluq._utils.checks import integer
 from credaluq.plot._style import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, literal, plain_axes
 
 _HULL_STYLE: dict[str, Any] = {"facecolor": (BLUE, 0.35), "edgecolor": BLUE, "linewidth": 1.5}
@@ -24,10 +24,15 @@ def simplex(sets: Any, *, ax: Axes | None = None) -> Axes:
     Each corner is certainty of one class, and the tinted region around it is where that class is
     on top. Under `convex=False` there is no hull.
 
-    Args:
-        sets: One instance: `sets[i]`, or its (members, 3) probabilities.
-        ax: Axes made with `projection="ternary"`; a new figure by default.
+    Parameters
+    ----------
+    sets
+        One instance: `sets[i]`, or its (members, 3) probabilities.
+    ax
+        Axes made with `projection="ternary"`; a new figure by default.
 
+    Examples
+    --------
     >>> ax = simplex([[0.5, 0.1, 0.4], [0.1, 0.5, 0.4], [0.7, 0.3, 0.0]])
     >>> ax.get_tlabel()
     'class 0'
@@ -46,7 +51,7 @@ def simplex(sets: Any, *, ax: Axes | None = None) -> Axes:
         ax = plt.figure(figsize=(5.6, 4.8), layout="constrained").add_subplot(projection="ternary")
 
     _draw_triangle(ax, _class_names(one))
-    if one._options.convex:
+    if batch_of(one).options.convex:
         ax.fill(*_hull(members).T, label="credal set", zorder=3, **_HULL_STYLE)
     ax.scatter(*members.T, color=BLUE, label="members", zorder=4, clip_on=False)
     ax.scatter(*members.mean(axis=0)[:, None], label="mean", clip_on=False, **_MEAN_STYLE)
@@ -57,12 +62,18 @@ def simplex(sets: Any, *, ax: Axes | None = None) -> Axes:
 def intervals(sets: Any, *, top: int | None = 20, ax: Axes | None = None) -> Axes:
     """Each class's lower and upper probability, with the members and their mean.
 
-    Args:
-        sets: One instance: `sets[i]`, or its (members, classes) probabilities.
-        top: With more classes than this, show those of highest upper probability, highest first,
-            and say so on the axis. `None` shows all.
-        ax: Where to draw; a new figure by default.
+    Parameters
+    ----------
+    sets
+        One instance: `sets[i]`, or its (members, classes) probabilities.
+    top
+        With more classes than this, show those of highest upper probability, highest first, and say
+        so on the axis. `None` shows all.
+    ax
+        Where to draw; a new figure by default.
 
+    Examples
+    --------
     >>> ax = intervals([[0.5, 0.1, 0.4], [0.1, 0.6, 0.3]], top=2)
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['class 1', 'class 0']

@@ -13,15 +13,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from credaluq import CostMatrix, CredalSet, predict_set, relative_likelihood, score
-from credaluq._checks import flag, integer, number
-from credaluq._errors import warn
-from credaluq._members import plausible_members
-from credaluq._pickling import FORMAT, check_format
+from credaluq._losses import CostMatrix
+from credaluq._scoring import predict_set, relative_likelihood, score
+from credaluq._set import CredalSet
+from credaluq._set.members import plausible_members
+from credaluq._utils.checks import flag, integer, number
+from credaluq._utils.errors import warn
+from credaluq._utils.stored import Format
 from credaluq.sklearn._members import Ensemble, check_pseudo_count, labelled_members
 from credaluq.sklearn._training import SEED_LIMIT, fit_member
 
 __all__ = ["CredalClassifier"]
+
+
+_FORMAT = Format("CredalClassifier")
 
 
 class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -72,9 +77,6 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
     >>> bool(typical < borderline)
     True
     """
-
-    # Pickles record this path, so it must outlast the package's private layout.
-    __module__ = "credaluq.sklearn"
 
     def __init__(
         self,
@@ -235,11 +237,10 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": FORMAT, "attributes": dict(vars(self))}
+        return _FORMAT.stamp({"attributes": dict(vars(self))})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(self, state)
-        self.__dict__.update(state["attributes"])
+        self.__dict__.update(_FORMAT.read(state)["attributes"])
 
 
 def _checked_targets(y: Any) -> NDArray[Any]:

@@ -19,7 +19,7 @@ from sklearn.ensemble import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from credaluq._errors import warn
+from credaluq._utils.errors import warn
 from credaluq.sklearn._members import Ensemble, Member, labelled_members
 
 __all__: list[str] = []

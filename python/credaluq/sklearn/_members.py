@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
-from credaluq._checks import number
+from credaluq._utils.checks import number
 
 __all__: list[str] = []
 

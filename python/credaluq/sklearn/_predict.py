@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from credaluq import CredalSet
-from credaluq._checks import integer
+from credaluq._set import CredalSet
+from credaluq._utils.checks import integer
 from credaluq.sklearn._classifier import CredalClassifier
 from credaluq.sklearn._ensembles import read_ensemble
 from credaluq.sklearn._members import Ensemble, check_pseudo_count, transformed, unwrap

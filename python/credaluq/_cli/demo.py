@@ -1,0 +1,76 @@
+"""Scores the example data and prints what the measures make of it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from credaluq import _scoring, evaluate
+from credaluq._example import load_example
+from credaluq._set import CredalSet
+
+_CLASSES = (
+    *("T-shirt", "trouser", "pullover", "dress", "coat"),
+    *("sandal", "shirt", "sneaker", "bag", "boot"),
+)
+_SHOWN = 4
+
+
+def _print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
+        cells = zip(row, alignments, widths, strict=True)
+        print(" ", "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+    print()
+
+
+def _print_instances(title: str, sets: CredalSet, images: list[int], labels: list[int]) -> None:
+    print(title)
+    chosen = sets[images]
+    epistemic, (lower, upper) = _scoring.epistemic(chosen), _scoring.aleatoric(chosen)
+    kept = _scoring.predict_set(chosen)
+    rows = [["image", "truth", "epistemic", "aleatoric", "classes not ruled out"]]
+    for row, image in enumerate(images):
+        names = ", ".join(_CLASSES[index] for index in np.flatnonzero(kept[row]))
+        scores = [f"{epistemic[row]:.3f}", f"{lower[row]:.3f} to {upper[row]:.3f}"]
+        rows.append([str(image), _CLASSES[labels[image]], *scores, names])
+    _print_table(rows, "><>><")
+
+
+def _print_demo() -> None:
+    data = load_example()
+    clothes = CredalSet(data["test_logits"], logits=True)
+    digits = CredalSet(data["mnist_logits"], logits=True)
+    familiar, unfamiliar = _scoring.score(clothes), _scoring.score(digits)
+    print(
+        f"{clothes.n_members} LeNets trained on Fashion-MNIST score {len(clothes):,} of its test "
+        f"images and {len(digits):,} MNIST digits.\n"
+    )
+
+    order = np.argsort(familiar["total_upper_log"]).tolist()
+    labels = data["test_labels"].tolist()
+    _print_instances("Least uncertain clothes (log loss, nats)", clothes, order[:_SHOWN], labels)
+    _print_instances("Most uncertain clothes", clothes, order[: -_SHOWN - 1 : -1], labels)
+
+    print("Mean scores, and how well each tells digits from clothes (0.5 is chance)")
+    rows = [["measure", "Fashion-MNIST", "MNIST", "AUROC"]]
+    for name, scores in familiar.items():
+        auroc = evaluate.ood_metrics(scores, unfamiliar[name]).auroc
+        rows.append([name, *(f"{x:.3f}" for x in (scores.mean(), unfamiliar[name].mean(), auroc))])
+    _print_table(rows, "<>>>")
+
+
+def main() -> None:
+    try:
+        _print_demo()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` has. Python would complain of the unsent rest.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+if __name__ == "__main__":
+    main()

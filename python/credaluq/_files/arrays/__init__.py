@@ -1,0 +1,1 @@
+"""Predictions stored as arrays: .npy, .npz and safetensors."""

@@ -1,0 +1,144 @@
+"""A folder with a result for each shard: where each goes, and making one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from credaluq._engine.findings import Findings
+from credaluq._files.errors import FileProblem, blaming
+from credaluq._files.folder import resume
+from credaluq._files.inputs import find_files, known_extension
+from credaluq._files.options import Flags
+from credaluq._files.output.atomic import protect_inputs, replacing
+from credaluq._files.output.writers import holds_scores
+from credaluq._files.rows import Watcher
+from credaluq._files.scoring import Scorer
+from credaluq._files.shards import Shard
+
+MARKER = ".credaluq.json"
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """How a job went. It travels back from a worker."""
+
+    findings: Findings = field(default_factory=Findings)
+    notes: tuple[str, ...] = ()
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One shard and its result. Running it twice, even at once, does no harm."""
+
+    path: str
+    source: str  # the shard's path from the folder's root of inputs
+    result: str
+    format: str
+    options: Flags
+
+    def is_done(self) -> bool:
+        """Whether an earlier run left the very result that this one would make."""
+        return resume.is_current(self.result, self.source, self.path, self.options)
+
+    def run(self, threads: int | None, watcher: Watcher) -> JobResult:
+        """Make the result. A bad shard is an outcome, so that it does not stop the others."""
+        scorer = Scorer(self.options, threads, watcher)
+        try:
+            before = resume.fingerprint(self.path)
+            with blaming(f"Cannot write {self.result}"):
+                os.makedirs(os.path.dirname(self.result), exist_ok=True)
+            with replacing(self.result) as file:
+                scorer.write([Shard((self.path,), self.source)], file, self.format)
+            resume.record_result(self.result, self.source, before, self.options)
+        except FileProblem as problem:
+            return JobResult(notes=tuple(watcher.notes), problem=str(problem))
+        return JobResult(scorer.findings, tuple(watcher.notes))
+
+
+def plan(given: Sequence[str], folder: str, format_: str, options: Flags) -> list[Job]:
+    """A job for each file that the `given` inputs name or hold."""
+    # Where results lie beside their shards, a rerun finds them too.
+    named = set(given)
+    found = find_files(given, skip=folder)
+    paths = [path for path in found if path in named or not _is_earlier_result(path)]
+    if not paths:
+        raise FileProblem(f"{given[0]} holds results, but no predictions.")
+    marker = os.path.join(folder, MARKER)
+    pinned = _pinned_root(marker)
+    root = pinned or _common_root(given)
+    claimed: set[str] = set()
+    jobs = []
+    for path in paths:
+        source = _relative(os.path.abspath(path), root)
+        result = _result_path(folder, root, source, format_, claimed)
+        jobs.append(Job(path, source, result, format_, options))
+    protect_inputs((job.result for job in jobs), paths)
+    for job in jobs:
+        _protect_other_files(job.result, format_)
+    if pinned is None:
+        with blaming(f"Cannot write {folder}"):
+            os.makedirs(folder, exist_ok=True)
+        resume.write_json(marker, {"root": _relative(root, os.path.abspath(folder))})
+    return jobs
+
+
+def _is_earlier_result(path: str) -> bool:
+    return resume.is_recorded(path) and holds_scores(path, os.path.splitext(path)[1][1:])
+
+
+def _protect_other_files(result: str, format_: str) -> None:
+    """The user named the folder and not this file, so only an earlier result may be replaced."""
+    if os.path.isfile(result) and not (resume.is_recorded(result) or holds_scores(result, format_)):
+        raise FileProblem(
+            f"{result} would be overwritten, but is not a result of credaluq. Move it, or use "
+            "another --output-dir."
+        )
+
+
+def _pinned_root(marker: str) -> str | None:
+    """The first run's root. Keeping it gives a shard the same place whatever comes with it."""
+    root = resume.read_json(marker).get("root")
+    if not isinstance(root, str):
+        return None
+    root = os.path.abspath(os.path.join(os.path.dirname(marker), root))
+    return root if os.path.isdir(root) else None
+
+
+def _common_root(given: Sequence[str]) -> str:
+    absolute = [os.path.abspath(path) for path in given]
+    folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in absolute]
+    drive = os.path.splitdrive(folders[0])[0]
+    root = os.path.commonpath([f for f in folders if os.path.splitdrive(f)[0] == drive])
+    # A folder such as day=1 is part of the data, even when it is the only one.
+    while "=" in os.path.basename(root):
+        root = os.path.dirname(root)
+    return root
+
+
+def _relative(path: str, start: str) -> str:
+    try:
+        return os.path.relpath(path, start).replace(os.sep, "/")
+    except ValueError:  # another drive, on Windows
+        return path.replace(os.sep, "/")
+
+
+def _result_path(folder: str, root: str, source: str, format_: str, claimed: set[str]) -> str:
+    """The shard's relative path with a new extension, or with both where that is taken."""
+    parts = os.path.splitdrive(source)[1].split("/")
+    full = os.path.join(folder, *(part for part in parts if part != ".."))
+    stem = full[: len(full) - len(known_extension(full))]
+    choices = [f"{stem}.{format_}", f"{full}.{format_}"]
+    owners = [resume.source_of(choice) for choice in choices]
+    for choice, owner in sorted(zip(choices, owners, strict=True), key=lambda c: c[1] != source):
+        abandoned = owner is None or not os.path.exists(os.path.join(root, owner))
+        # Some file systems ignore case.
+        if choice.casefold() not in claimed and (owner == source or abandoned):
+            claimed.add(choice.casefold())
+            return choice
+    raise FileProblem(
+        f"The result of {source} would be {choices[0]}, which belongs to another shard. "
+        "Use another --output-dir."
+    )

@@ -1,0 +1,87 @@
+"""The hidden record beside each result in an output folder, which says what it was made from."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from typing import Any
+
+from credaluq._engine import core
+from credaluq._files.errors import blaming
+from credaluq._files.options import Flags
+from credaluq._files.output.atomic import replacing
+
+FORMAT = 1
+_SAMPLES, _SAMPLE_BYTES = 16, 4096
+
+
+def fingerprint(path: str) -> dict[str, Any]:
+    """What changes when a file does. Samples catch a replacement that kept the size and time."""
+    digest = hashlib.sha256()
+    with blaming(path), open(path, "rb") as file:
+        status = os.fstat(file.fileno())
+        for n in range(_SAMPLES):
+            file.seek(max(status.st_size - _SAMPLE_BYTES, 0) * n // (_SAMPLES - 1))
+            digest.update(file.read(_SAMPLE_BYTES))
+    return {"size": status.st_size, "mtime_ns": status.st_mtime_ns, "sample": digest.hexdigest()}
+
+
+def read_json(path: str) -> dict[str, Any]:
+    """A record, or an empty one if it is missing, damaged or from a later release."""
+    try:
+        with open(path, "rb") as file:
+            record = json.load(file)
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return record if isinstance(record, dict) and record.get("format") == FORMAT else {}
+
+
+def write_json(path: str, record: dict[str, Any]) -> None:
+    """Store a record, whole or not at all."""
+    with replacing(path) as file:
+        file.write(json.dumps({"format": FORMAT} | record, indent=2).encode() + b"\n")
+
+
+def _record_path(result: str) -> str:
+    folder, name = os.path.split(result)
+    return os.path.join(folder, f".{name}.json")
+
+
+def source_of(result: str) -> str | None:
+    """The name of the shard that a result was made from."""
+    source = read_json(_record_path(result)).get("source")
+    return source if isinstance(source, str) else None
+
+
+def is_recorded(result: str) -> bool:
+    """Whether a record, sound or not, says that a run wrote to this path."""
+    return os.path.exists(_record_path(result))
+
+
+def is_current(result: str, source: str, path: str, options: Flags) -> bool:
+    """Whether `result` is intact, and was made from this very input with these options."""
+    record = read_json(_record_path(result))
+    return (
+        record.get("source") == source
+        and isinstance(record.get("options"), dict)
+        and options.matches(record["options"])
+        and record.get("input") == fingerprint(path)
+        and os.path.isfile(result)
+        and record.get("result") == fingerprint(result)
+    )
+
+
+def record_result(result: str, source: str, before: dict[str, Any], options: Flags) -> None:
+    """Vouch for a new result. `before` is the input's fingerprint from before it was read.
+
+    The record holds the result's own fingerprint, so a kill between them costs only a rerun.
+    """
+    record = {
+        "version": core.VERSION,
+        "source": source,
+        "input": before,
+        "options": options.as_json(),
+        "result": fingerprint(result),
+    }
+    write_json(_record_path(result), record)

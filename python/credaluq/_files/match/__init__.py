@@ -1,0 +1,1 @@
+"""Gathering each instance's members, by id or by position."""

@@ -1,0 +1,134 @@
+"""Gathering each instance's members by id, wherever their rows stand.
+
+Rows may come in any order, so this is a sort on disk. The numbers wait in a temporary file.
+Their ids are dealt into buckets by hash, each bucket is matched alone, and the matches are dealt
+again to come out in the order in which the ids first appeared.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from credaluq._files.errors import FileProblem, quoted
+from credaluq._files.match import buckets
+from credaluq._files.match.buckets import Buckets, RowStore
+from credaluq._files.match.ids import bucket_by_id, codes, comparable, require_filled
+from credaluq._files.rows import Block, Reader, Watcher, rows_per_block
+from credaluq._set.axes import MOST_MEMBERS
+
+
+class MatchById:
+    """A file for each member, or one file with a column that names the member."""
+
+    def __init__(
+        self,
+        readers: Sequence[Reader],
+        class_orders: Sequence[list[int] | None],
+        classes: tuple[str, ...] | None,
+        watcher: Watcher,
+    ) -> None:
+        self._readers, self._class_orders, self._classes = readers, class_orders, classes
+        self._watcher = watcher
+        self._by_column = readers[0].has_member_column
+        self._members: dict[str, int] = {}  # the values of the member column, numbered
+        self._starts: list[int] = []  # each file's first row, counting through all files
+        self._size = 0.0
+        types = {reader.id_type for reader in readers}
+        self._id_type = types.pop() if len(types) == 1 else pa.string()
+
+    def blocks(self, block_bytes: int) -> Iterator[Block]:
+        """The instances in order of first appearance. All input is read before the first."""
+        first = self._readers[0]
+        dtype = np.result_type(*(reader.dtype for reader in self._readers))
+        with RowStore(first.n_classes, dtype) as store, Buckets(bucket_by_id) as by_hash:
+            self._read(store, by_hash, block_bytes)
+            n_members = len(self._members) if self._by_column else len(self._readers)
+            span = max(1, buckets.MEMORY_BYTES // (8 * n_members + 32))
+            with Buckets(lambda matches: matches["first"].to_numpy() // span) as in_order:
+                for table in by_hash:
+                    in_order.add(self._match(table, n_members))
+                limit = rows_per_block(n_members * store.row_bytes, block_bytes)
+                for table in in_order:
+                    for batch in table.sort_by("first").to_batches(limit):
+                        rows = batch["rows"].flatten().to_numpy().reshape(-1, n_members)
+                        keys = {str(first.id_name): batch["id"]}
+                        place = partial(self._place_of_member, batch["id"], rows)
+                        yield Block(store.take(rows), keys, first, place, self._classes)
+                        self._watcher.advance(self._size / 2 * rows.size / len(store))
+
+    def _read(self, store: RowStore, by_hash: Buckets, block_bytes: int) -> None:
+        for number, (reader, order) in enumerate(
+            zip(self._readers, self._class_orders, strict=True)
+        ):
+            self._starts.append(len(store))
+            for batch in reader.batches(block_bytes):
+                assert batch.ids is not None
+                start, count = len(store), len(batch.values)
+                require_filled(batch.ids, "id", reader, start - self._starts[-1])
+                members = np.full(count, number, np.int32)
+                if self._by_column:
+                    require_filled(batch.members, "member", reader, start)
+                    members = self._numbered(batch.members)
+                ids, rows = batch.ids.cast(self._id_type), np.arange(start, start + count)
+                by_hash.add(pa.table({"id": ids, "member": members, "row": rows}))
+                store.add(batch.values if order is None else batch.values[:, order])
+                self._size += batch.size
+                self._watcher.advance(batch.size / 2)
+
+    def _numbered(self, members: pa.Array) -> NDArray[np.int32]:
+        encoded = comparable(members).dictionary_encode()
+        names = encoded.dictionary.to_pylist()
+        numbers = [self._members.setdefault(name, len(self._members)) for name in names]
+        if len(self._members) > MOST_MEMBERS:
+            raise FileProblem(
+                f"{self._readers[0].path} names over {MOST_MEMBERS:,} members. Check --member."
+            )
+        return np.asarray(np.take(numbers, encoded.indices), np.int32)
+
+    def _match(self, table: pa.Table, n_members: int) -> pa.Table:
+        """For each id of a bucket: its first row, and the row of each member."""
+        ids = table["id"].combine_chunks()
+        members, rows = table["member"].to_numpy(), table["row"].to_numpy()
+        instances = codes(ids)
+        slots = instances * n_members + members
+        order = np.argsort(slots, kind="stable")
+
+        if (repeats := np.flatnonzero(np.diff(slots[order]) == 0)).size:
+            pair = repeats[np.argmin(order[repeats + 1])]
+            earlier, later = order[pair], order[pair + 1]
+            whose = f" for {self._member_name(members[later])}" if self._by_column else ""
+            raise FileProblem(
+                f"{self._place(rows[later])}: the id {quoted(ids[later].as_py())}{whose} is a "
+                f"duplicate of {self._place(rows[earlier])}. Drop one, or pass another --id."
+            )
+        if (lacking := np.flatnonzero(np.bincount(instances) < n_members)).size:
+            (present,) = np.nonzero(instances == lacking[0])
+            absent = np.setdiff1d(np.arange(n_members), members[present])[0]
+            raise FileProblem(
+                f"{self._place(rows[present[0]])}: the id {quoted(ids[present[0]].as_py())} is "
+                f"missing from {self._member_name(absent)}. Every id needs a row for every member."
+            )
+        first = order.reshape(-1, n_members).min(axis=1)
+        matched = pa.FixedSizeListArray.from_arrays(pa.array(rows[order]), n_members)
+        return pa.table({"first": rows[first], "id": ids.take(first), "rows": matched})
+
+    def _member_name(self, member: int) -> str:
+        if self._by_column:
+            return f"member {quoted(list(self._members)[member])}"
+        return self._readers[member].path
+
+    def _place(self, row: int) -> str:
+        file = bisect_right(self._starts, row) - 1
+        return self._readers[file].place(int(row) - self._starts[file])
+
+    def _place_of_member(
+        self, ids: pa.Array, rows: NDArray[np.int64], instance: int, member: int
+    ) -> str:
+        whose = f", {self._member_name(member)}" if self._by_column else ""
+        return f"{self._place(rows[instance, member])} (id {quoted(ids[instance].as_py())}{whose})"

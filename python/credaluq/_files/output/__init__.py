@@ -1,0 +1,1 @@
+"""Writing tables of scores, whole or not at all."""

@@ -1,0 +1,166 @@
+"""Tables of scores as Parquet, CSV or .npz, written as they come."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain
+from typing import IO, Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from credaluq._files.errors import FileProblem, blaming
+from credaluq._files.match.ids import text_bytes
+from credaluq._files.output.atomic import start_writeback
+from credaluq._scoring import MEASURES
+
+_ROW_GROUP = 1 << 16
+_NEGATIVE_NUMBER = r"^-([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+# A writer takes one or more batches of one schema, the file, and what made the scores.
+Writer = Callable[[Iterator[pa.RecordBatch], BinaryIO, dict[str, Any]], None]
+
+
+def write_parquet(batches: Iterator[pa.RecordBatch], file: BinaryIO, about: dict[str, Any]) -> None:
+    """Parquet, with `about` as JSON under the metadata key `credaluq`."""
+    first = next(batches)
+    schema = first.schema.with_metadata({"credaluq": json.dumps(about)})
+    keys = [field for field in schema if field.name not in about["options"]["measures"]]
+    # Scores do not repeat and do not compress. Trying either takes longer than scoring them.
+    writer = pq.ParquetWriter(
+        file,
+        schema,
+        use_dictionary=[key.name for key in keys if pa.types.is_dictionary(key.type)],
+        compression={f.name: "snappy" if f in keys else "none" for f in schema},
+        column_encoding={
+            key.name: "DELTA_BINARY_PACKED" for key in keys if pa.types.is_integer(key.type)
+        },
+        write_batch_size=1 << 14,
+    )
+    try:
+        stored = 0
+        for group in _row_groups(chain([first], batches)):
+            writer.write_table(group)
+            stored = start_writeback(file, stored)
+        writer.close()
+    finally:
+        with suppress(OSError, pa.ArrowException):
+            writer.close()
+        writer.is_open = False  # or it would try again, noisily, when collected
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held, count = [], 0
+    for batch in batches:
+        held.append(batch)
+        count += len(batch)
+        if count >= _ROW_GROUP:
+            yield pa.Table.from_batches(held)
+            held, count = [], 0
+    if count:
+        yield pa.Table.from_batches(held)
+
+
+def write_csv(batches: Iterator[pa.RecordBatch], file: BinaryIO, about: dict[str, Any]) -> None:
+    """UTF-8 CSV whose numbers read back to the same bits. Arrow's writer would quote every id."""
+    first = next(batches)
+    file.write(",".join(_csv_cells(pa.array(first.schema.names)).to_pylist()).encode() + b"\n")
+    for batch in chain([first], batches):
+        for start in range(0, len(batch), 1 << 14):
+            cells = [_csv_cells(column) for column in batch.slice(start, 1 << 14).columns]
+            lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, ","), "", "\n")
+            file.write(text_bytes(lines)[0].data)
+    file.flush()
+
+
+def _csv_cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _csv_cells(column.dictionary).take(column.indices)
+    text = column.cast(pa.string())
+    if column.type != pa.string():
+        return text
+    # A spreadsheet would run these as formulas. An apostrophe keeps them text.
+    formula = pc.and_not(
+        pc.match_substring_regex(text, r"^(\s*[=+@\-＝＋＠－]|[\t\r])"),
+        pc.match_substring_regex(text, _NEGATIVE_NUMBER),
+    )
+    text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]|^ | $'), in_quotes, text)
+
+
+def write_npz(batches: Iterator[pa.RecordBatch], file: BinaryIO, about: dict[str, Any]) -> None:
+    """An array for each column. A zip file takes them one by one, so they wait on disk."""
+    first = next(batches)
+    with ExitStack() as stack:
+        waiting = [stack.enter_context(tempfile.TemporaryFile()) for _ in first.columns]
+        dtypes = [_as_numpy(column[:0]).dtype for column in first.columns]
+        n_rows = n_batches = 0
+        for batch in chain([first], batches):
+            n_rows, n_batches = n_rows + len(batch), n_batches + 1
+            for n, column in enumerate(batch.columns):
+                values = _as_numpy(column)
+                dtypes[n] = np.promote_types(dtypes[n], values.dtype)
+                with blaming(tempfile.gettempdir()):
+                    np.save(waiting[n], values)
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, spill, dtype in zip(first.schema.names, waiting, dtypes, strict=True):
+                _add_array(archive, name, spill, dtype, n_rows, n_batches)
+                spill.close()
+
+
+def _add_array(
+    archive: zipfile.ZipFile, name: str, spill: IO[bytes], dtype: Any, n_rows: int, n_parts: int
+) -> None:
+    entry = zipfile.ZipInfo(f"{name}.npy")
+    # NumPy's text takes four bytes a character, padded to the longest.
+    entry.compress_type = zipfile.ZIP_DEFLATED if dtype.kind == "U" else zipfile.ZIP_STORED
+    header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows,)}
+    spill.seek(0)
+    with archive.open(entry, "w", force_zip64=True) as out:
+        np.lib.format.write_array_header_1_0(out, header)
+        for _ in range(n_parts):
+            out.write(np.load(spill).astype(dtype, copy=False).tobytes())
+
+
+def _as_numpy(column: pa.Array) -> NDArray[Any]:
+    """A column in a type that loads without pickle."""
+    if pa.types.is_dictionary(column.type):
+        return np.asarray(_as_numpy(column.dictionary).take(column.indices))
+    values: NDArray[Any] = column.to_numpy(zero_copy_only=False)
+    return values.astype(str) if values.dtype.hasobject else values
+
+
+WRITERS: dict[str, Writer] = {"parquet": write_parquet, "csv": write_csv, "npz": write_npz}
+
+
+def holds_scores(path: str, format_: str) -> bool:
+    """Whether a file is one that these writers made, judged by its metadata or column names."""
+    try:
+        if format_ == "parquet":
+            return b"credaluq" in (pq.read_metadata(path).metadata or {})
+        if format_ == "npz":
+            with zipfile.ZipFile(path) as archive:
+                last = archive.namelist()[-1].removesuffix(".npy")
+        else:
+            with open(path, encoding="utf-8") as file:
+                last = file.readline(1 << 16).rstrip().rpartition(",")[2]
+    except (OSError, ValueError, IndexError, pa.ArrowException, zipfile.BadZipFile):
+        return False
+    return last in MEASURES
+
+
+def format_for(path: str) -> str:
+    """The format that an output's extension picks."""
+    extension = os.path.splitext(path)[1].lower()[1:]
+    if extension not in WRITERS:
+        raise FileProblem(f"The output {path} must end in .parquet, .csv or .npz.")
+    return extension

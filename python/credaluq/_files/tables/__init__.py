@@ -1,0 +1,1 @@
+"""Predictions in typed tables, and the roles of a table's columns."""

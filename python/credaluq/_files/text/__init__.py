@@ -1,0 +1,1 @@
+"""Predictions in text tables, as people and spreadsheets write them."""

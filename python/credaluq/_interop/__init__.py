@@ -1,0 +1,1 @@
+"""Other libraries' arrays, tensors and frames, as NumPy arrays with their names."""

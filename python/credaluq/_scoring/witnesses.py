@@ -1,0 +1,82 @@
+"""Where in a credal set a measure is attained."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from credaluq._engine import core
+from credaluq._interop.arrays import Floats
+from credaluq._losses import Loss, checked_loss
+from credaluq._losses.functions import witnesses
+from credaluq._scoring.vocabulary import look_up
+from credaluq._set import Sets, batch_of
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Witness:
+    """The mixtures of members that attain a measure. A field that does not apply is None.
+
+    Attributes
+    ----------
+    value
+        The measure, of shape `sets.shape`.
+    truth
+        Weights (…, M) of the θ in D(θ, q) or H(θ).
+    prediction
+        Weights (…, M) of the q in D(θ, q).
+    action
+        Under zero-one or costs, the class or action that is charged; −1 where there is no value.
+    gap
+        The optimum lies within this of `value`.
+    """
+
+    value: Floats
+    truth: Floats
+    prediction: Floats | None
+    action: NDArray[np.int64] | None
+    gap: Floats
+
+
+def explain(sets: Sets, measure: str, *, losses: Mapping[str, Loss] | None = None) -> Witness:
+    """The mixture weights that attain an epistemic or aleatoric measure, computed in float64.
+
+    `losses` names further losses, as in `score`.
+
+    >>> witness = explain(np.array([[[0.9, 0.1], [0.3, 0.7]]]), "aleatoric_upper_log")
+    >>> witness.truth.round(3)  # this mixture is (0.5, 0.5)
+    array([[0.333, 0.667]])
+    """
+    if not isinstance(measure, str):
+        raise TypeError(f"explain takes one measure's name; got {measure!r}.")
+    family, given = look_up(measure, losses)[measure]
+    if family not in ("epistemic", "aleatoric_lower", "aleatoric_upper"):
+        raise ValueError(
+            f"No one point of a set attains {measure!r}. explain serves the epistemic and "
+            "aleatoric measures, such as 'epistemic_log' and 'aleatoric_upper_log'."
+        )
+    batch = batch_of(sets)
+    loss, members, paired = checked_loss(given, batch), batch.n_members, family == "epistemic"
+    if refusal := batch.refusal(family, loss):
+        raise ValueError(refusal)
+    # The value, the gap, the action, and then the weights.
+    out = np.empty((*batch.shape, 3 + members * (2 if paired else 1)))
+    if callable(loss):
+        witnesses(batch, loss, family, out).warn()
+    else:
+        batch.run(core.explain, family, loss, out).warn()
+    charges_action = isinstance(loss, np.ndarray) or loss == "zero_one"
+    return Witness(
+        value=out[..., 0].copy(),
+        truth=out[..., 3 : 3 + members],
+        prediction=out[..., 3 + members :] if paired else None,
+        action=_actions(out[..., 2]) if charges_action else None,
+        gap=out[..., 1].copy(),
+    )
+
+
+def _actions(numbers: Floats) -> NDArray[np.int64]:
+    return np.where(np.isnan(numbers), -1, numbers).astype(np.int64)

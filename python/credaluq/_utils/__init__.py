@@ -1,0 +1,1 @@
+"""Helpers that know nothing of credal sets: checks, errors, extras, progress, stored formats."""

@@ -1,0 +1,102 @@
+"""The instances of an active-learning run, and the labels bought so far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from credaluq._interop.arrays import as_array
+from credaluq._utils.checks import integer
+
+Indices = NDArray[np.intp]
+
+
+class Pool:
+    """Rows and labels are always taken by position, whatever a data frame's index says."""
+
+    def __init__(self, X: Any, labels: ArrayLike | Callable[[Indices], ArrayLike]) -> None:
+        if isinstance(X, str | Mapping) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
+            raise TypeError(
+                "X must be an array, tensor, data frame, sparse matrix or list with a row per "
+                f"instance, got {type(X).__name__}."
+            )
+        # Several sparse formats cannot be indexed by row.
+        self._X = X.tocsr() if hasattr(X, "tocsr") else X
+        self._size = int(X.shape[0]) if hasattr(X, "shape") else len(X)
+        self._ask = labels if callable(labels) else self._lookup(labels)
+        self.labelled: Indices = np.empty(0, np.intp)
+        self.labels: NDArray[Any] = np.empty(0)
+
+    def _lookup(self, labels: ArrayLike) -> Callable[[Indices], ArrayLike]:
+        known = as_array(labels)
+        if known.shape[:1] != (self._size,):
+            raise ValueError(
+                f"X has {self._size} rows and labels has shape {known.shape}. Give a label for "
+                "each row, or a function from positions to labels."
+            )
+        return lambda positions: known[positions]
+
+    def first_batch(self, initial: int | ArrayLike, rng: np.random.Generator) -> Indices:
+        """The positions that `initial` gives, or that many at random."""
+        positions = as_array(initial)
+        if positions.ndim == 0:
+            count = integer(initial, "initial", least=1)
+            if count > self._size:
+                raise ValueError(f"initial is {count}, but X has only {self._size} rows.")
+            return rng.choice(self._size, count, replace=False).astype(np.intp)
+        if positions.ndim != 1 or positions.size == 0 or positions.dtype.kind not in "iu":
+            raise ValueError(
+                f"initial must be a count or a list of positions, got {positions.dtype} of shape "
+                f"{positions.shape}. For a mask, pass np.flatnonzero(mask)."
+            )
+        outside = positions[(positions < 0) | (positions >= self._size)]
+        if outside.size:
+            raise ValueError(f"initial holds {outside[0]}, but X has rows 0 to {self._size - 1}.")
+        distinct, counts = np.unique(positions, return_counts=True)
+        if counts.max() > 1:
+            raise ValueError(f"initial holds {distinct[counts.argmax()]} more than once.")
+        return positions.astype(np.intp)
+
+    def label(self, positions: Indices) -> None:
+        """Ask for the labels at `positions`, and keep them."""
+        # A function that sorts its argument in place must not pair labels with the wrong rows.
+        asked = positions.copy()
+        answer = as_array(self._ask(asked))
+        if answer.shape[:1] != positions.shape:
+            raise ValueError(
+                f"The labels function was given {len(positions)} positions and returned shape "
+                f"{answer.shape}. It must return one label for each, in order."
+            )
+        if not np.array_equal(asked, positions):
+            raise ValueError("The labels function changed its positions; let it work on a copy.")
+        if self.labelled.size and _is_text(answer) != _is_text(self.labels):
+            raise ValueError(
+                f"The labels function returned {self.labels[:1].tolist()} before and "
+                f"{answer[:1].tolist()} now. Keep to one kind, text or numbers."
+            )
+        self.labels = np.concatenate([self.labels, answer]) if self.labelled.size else answer.copy()
+        self.labelled = np.concatenate([self.labelled, positions])
+
+    def unlabelled(self) -> Indices:
+        return np.delete(np.arange(self._size), self.labelled)
+
+    def has_one_class(self) -> bool:
+        return bool(np.all(self.labels == self.labels[0]))
+
+    def rows(self, positions: Indices) -> Any:
+        """Those rows of X, in X's own kind of container."""
+        if hasattr(self._X, "iloc"):
+            return self._X.iloc[positions]
+        if hasattr(self._X, "take") and hasattr(self._X, "schema"):
+            return self._X.take(positions)  # An Arrow table, whose [] picks columns.
+        if hasattr(self._X, "shape"):
+            return self._X[positions]
+        return [self._X[position] for position in positions.tolist()]
+
+
+def _is_text(labels: NDArray[Any]) -> bool:
+    """NumPy would join 1.0 and "1" as text, and so make two classes of one."""
+    return isinstance(next(labels.flat, None), str | bytes)
