@@ -102,7 +102,7 @@ def test_the_library_s_mends_become_flags(cli, probs):
 @pytest.mark.parametrize("name", LOADERS)
 def test_a_bad_last_row_leaves_the_older_file(cli, any_blocks, monkeypatch, probs, name, nameless):
     if not nameless:
-        monkeypatch.setattr("credaluq._files.output.atomic._open_nameless", lambda folder: None)
+        monkeypatch.setattr("credaluq._utils.atomic._open_nameless", lambda folder: None)
     np.save("p.npy", probs)
     cli("score", "p.npy", "-o", name)
     older = Path(name).read_bytes()

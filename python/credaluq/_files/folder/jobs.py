@@ -38,6 +38,7 @@ class Job:
     result: str
     format: str
     options: Flags
+    displaced: str | None  # the shard that `result` was last made from
 
     def is_done(self) -> bool:
         """Whether an earlier run left the very result that this one would make."""
@@ -52,6 +53,11 @@ class Job:
                 os.makedirs(os.path.dirname(self.result), exist_ok=True)
             with replacing(self.result) as file:
                 scorer.write([Shard((self.path,), self.source)], file, self.format)
+                if rival := resume.claim(self.result, self.source, self.displaced):
+                    raise FileProblem(
+                        f"{self.path}: another run has just given {self.result} to {rival}. "
+                        "Run this again, and it gets a name of its own."
+                    )
             resume.record_result(self.result, self.source, before, self.options)
         except FileProblem as problem:
             return JobResult(notes=tuple(watcher.notes), problem=str(problem))
@@ -67,22 +73,36 @@ def plan(given: Sequence[str], folder: str, format_: str, options: Flags) -> lis
     if not paths:
         raise FileProblem(f"{given[0]} holds results, but no predictions.")
     marker = os.path.join(folder, MARKER)
-    pinned = _pinned_root(marker)
-    root = pinned or _common_root(given)
+    if (root := _pinned_root(marker)) is None:
+        # Planning comes first, so that a run which is refused leaves nothing behind.
+        jobs = _jobs(paths, folder, wanted := _common_root(given), format_, options)
+        if (root := _pin(marker, wanted)) == wanted:
+            return jobs
+    return _jobs(paths, folder, root, format_, options)
+
+
+def _jobs(paths: Sequence[str], folder: str, root: str, format_: str, options: Flags) -> list[Job]:
     claimed: set[str] = set()
     jobs = []
     for path in paths:
         source = _relative(os.path.abspath(path), root)
-        result = _result_path(folder, root, source, format_, claimed)
-        jobs.append(Job(path, source, result, format_, options))
+        result, displaced = _result_path(folder, root, source, format_, claimed)
+        jobs.append(Job(path, source, result, format_, options, displaced))
     protect_inputs((job.result for job in jobs), paths)
     for job in jobs:
         _protect_other_files(job.result, format_)
-    if pinned is None:
-        with blaming(f"Cannot write {folder}"):
-            os.makedirs(folder, exist_ok=True)
-        resume.write_json(marker, {"root": _relative(root, os.path.abspath(folder))})
     return jobs
+
+
+def _pin(marker: str, root: str) -> str:
+    """The folder's root: this one, unless another run has just pinned its own."""
+    folder = os.path.dirname(marker)
+    with blaming(f"Cannot write {folder}"):
+        os.makedirs(folder, exist_ok=True)
+    record = {"root": _relative(root, os.path.abspath(folder))}
+    if not resume.create_json(marker, record) and _pinned_root(marker) is None:
+        resume.write_json(marker, record)
+    return _pinned_root(marker) or root
 
 
 def _is_earlier_result(path: str) -> bool:
@@ -125,8 +145,10 @@ def _relative(path: str, start: str) -> str:
         return path.replace(os.sep, "/")
 
 
-def _result_path(folder: str, root: str, source: str, format_: str, claimed: set[str]) -> str:
-    """The shard's relative path with a new extension, or with both where that is taken."""
+def _result_path(
+    folder: str, root: str, source: str, format_: str, claimed: set[str]
+) -> tuple[str, str | None]:
+    """The shard's relative path with a new extension, or both if that is taken; and its owner."""
     parts = os.path.splitdrive(source)[1].split("/")
     full = os.path.join(folder, *(part for part in parts if part != ".."))
     stem = full[: len(full) - len(known_extension(full))]
@@ -137,7 +159,7 @@ def _result_path(folder: str, root: str, source: str, format_: str, claimed: set
         # Some file systems ignore case.
         if choice.casefold() not in claimed and (owner == source or abandoned):
             claimed.add(choice.casefold())
-            return choice
+            return choice, owner
     raise FileProblem(
         f"The result of {source} would be {choices[0]}, which belongs to another shard. "
         "Use another --output-dir."

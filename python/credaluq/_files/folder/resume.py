@@ -11,6 +11,7 @@ from credaluq._engine import core
 from credaluq._files.errors import blaming
 from credaluq._files.options import Flags
 from credaluq._files.output.atomic import replacing
+from credaluq._utils import atomic
 
 FORMAT = 1
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
@@ -40,7 +41,24 @@ def read_json(path: str) -> dict[str, Any]:
 def write_json(path: str, record: dict[str, Any]) -> None:
     """Store a record, whole or not at all."""
     with replacing(path) as file:
-        file.write(json.dumps({"format": FORMAT} | record, indent=2).encode() + b"\n")
+        file.write(_encoded(record))
+
+
+def create_json(path: str, record: dict[str, Any]) -> bool:
+    """Store a record unless there is one. Of several runs that try at once, one succeeds."""
+    if os.path.exists(path):
+        return False
+    with blaming(f"Cannot write {path}"):
+        try:
+            with atomic.replacing(path, exclusive=True) as file:
+                file.write(_encoded(record))
+        except FileExistsError:
+            return False
+    return True
+
+
+def _encoded(record: dict[str, Any]) -> bytes:
+    return json.dumps({"format": FORMAT} | record, indent=2).encode() + b"\n"
 
 
 def _record_path(result: str) -> str:
@@ -52,6 +70,22 @@ def source_of(result: str) -> str | None:
     """The name of the shard that a result was made from."""
     source = read_json(_record_path(result)).get("source")
     return source if isinstance(source, str) else None
+
+
+def claim(result: str, source: str, displaced: str | None) -> str | None:
+    """Take a result's path for `source`, or name the shard that another run gave it to.
+
+    `displaced` is the shard that had the path when this run chose it.
+    """
+    path = _record_path(result)
+    if create_json(path, {"source": source}):
+        return None
+    owner = source_of(result)
+    if owner not in (source, displaced, None):
+        return owner
+    if owner != source:
+        write_json(path, {"source": source})
+    return None
 
 
 def is_recorded(result: str) -> bool:
