@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from itertools import chain
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
-from credaluq._files.errors import FileProblem, blaming
+from credaluq._files.errors import FileProblem
 from credaluq._files.match.ids import text_bytes
 from credaluq._files.output.atomic import start_writeback
+from credaluq._files.output.npz import write_npz
 from credaluq._scoring import MEASURES
 
 _ROW_GROUP = 1 << 16
@@ -95,48 +93,6 @@ def _csv_cells(column: pa.Array) -> pa.Array:
     text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
     in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]|^ | $'), in_quotes, text)
-
-
-def write_npz(batches: Iterator[pa.RecordBatch], file: BinaryIO, about: dict[str, Any]) -> None:
-    """An array for each column. A zip file takes them one by one, so they wait on disk."""
-    first = next(batches)
-    with ExitStack() as stack:
-        waiting = [stack.enter_context(tempfile.TemporaryFile()) for _ in first.columns]
-        dtypes = [_as_numpy(column[:0]).dtype for column in first.columns]
-        n_rows = n_batches = 0
-        for batch in chain([first], batches):
-            n_rows, n_batches = n_rows + len(batch), n_batches + 1
-            for n, column in enumerate(batch.columns):
-                values = _as_numpy(column)
-                dtypes[n] = np.promote_types(dtypes[n], values.dtype)
-                with blaming(tempfile.gettempdir()):
-                    np.save(waiting[n], values)
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, spill, dtype in zip(first.schema.names, waiting, dtypes, strict=True):
-                _add_array(archive, name, spill, dtype, n_rows, n_batches)
-                spill.close()
-
-
-def _add_array(
-    archive: zipfile.ZipFile, name: str, spill: IO[bytes], dtype: Any, n_rows: int, n_parts: int
-) -> None:
-    entry = zipfile.ZipInfo(f"{name}.npy")
-    # NumPy's text takes four bytes a character, padded to the longest.
-    entry.compress_type = zipfile.ZIP_DEFLATED if dtype.kind == "U" else zipfile.ZIP_STORED
-    header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows,)}
-    spill.seek(0)
-    with archive.open(entry, "w", force_zip64=True) as out:
-        np.lib.format.write_array_header_1_0(out, header)
-        for _ in range(n_parts):
-            out.write(np.load(spill).astype(dtype, copy=False).tobytes())
-
-
-def _as_numpy(column: pa.Array) -> NDArray[Any]:
-    """A column in a type that loads without pickle."""
-    if pa.types.is_dictionary(column.type):
-        return np.asarray(_as_numpy(column.dictionary).take(column.indices))
-    values: NDArray[Any] = column.to_numpy(zero_copy_only=False)
-    return values.astype(str) if values.dtype.hasobject else values
 
 
 WRITERS: dict[str, Writer] = {"parquet": write_parquet, "csv": write_csv, "npz": write_npz}
