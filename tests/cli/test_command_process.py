@@ -132,3 +132,23 @@ def test_a_terminal_shows_progress(many):
     assert b"%|" in os.read(screen, 4096)
     os.close(terminal)
     os.close(screen)
+
+
+WINDOWS_PIPE = """
+import errno, io, sys
+class Closed(io.RawIOBase):
+    left = True
+    def writable(self): return True
+    def fileno(self):
+        self.left = False  # whoever asks for the descriptor points it elsewhere
+        return 1
+    def write(self, data):
+        if self.left: raise OSError(errno.EINVAL, "Invalid argument")
+        return len(data)
+sys.stdout = io.TextIOWrapper(io.BufferedWriter(Closed()))
+"""
+
+
+@pytest.mark.parametrize("arguments", [["score", "p.npy"], ["report", "p.npy"], ["demo"]])
+def test_a_pipe_closed_as_windows_reports_it_ends_quietly(many, arguments):
+    assert run(*arguments, prelude=WINDOWS_PIPE).stderr == ""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Sequence
 
 import numpy as np
 
 from credaluq import _scoring, evaluate
+from credaluq._cli.pipes import reader_may_leave
 from credaluq._example import load_example
 from credaluq._set import CredalSet
 
@@ -64,12 +63,8 @@ def _print_demo() -> None:
 
 
 def main() -> None:
-    try:
+    with reader_may_leave(exit_code=0):
         _print_demo()
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has seen enough, as `head` has. Python would complain of the unsent rest.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 if __name__ == "__main__":

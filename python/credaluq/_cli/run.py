@@ -13,6 +13,7 @@ import click
 import numpy as np
 
 from credaluq._cli.console import session
+from credaluq._cli.pipes import reader_may_leave
 from credaluq._engine.findings import Findings
 from credaluq._files.errors import FileProblem, blaming, counted, with_flags
 from credaluq._files.folder import jobs as folder
@@ -137,9 +138,8 @@ def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> 
 @contextmanager
 def _writing(output: str | None, inputs: Sequence[str]) -> Iterator[BinaryIO]:
     if output is None:
-        with blaming("Cannot write to standard output"):
+        with blaming("Cannot write to standard output"), reader_may_leave(exit_code=1):
             yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
         return
     protect_inputs([output], inputs)
     with blaming(f"Cannot write {output}"):
