@@ -3,19 +3,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-PIP := $(BIN)/python -m pip install --quiet
+PIP := $(BIN)/python -m pip install --quiet $(if $(PINS),--constraint $(PINS))
 SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
 export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint bench soak memcheck dist clean
+.PHONY: demo test test-python lint bench soak memcheck dist clean
 
 demo: $(VENV)/.package
 	@$(BIN)/python -m credaluq demo
 
-test: $(VENV)/.package $(VENV)/.test
+test: test-python
 	cargo test --locked --package credaluq-core
+
+test-python: $(VENV)/.test
 	$(BIN)/python -m pytest $(TESTS)
 
 lint: $(VENV)/.test $(VENV)/.lint
@@ -60,9 +62,10 @@ $(VENV)/.package: $(VENV)/.ready pyproject.toml $(SOURCES)
 	touch $@
 
 $(VENV)/.test: $(VENV)/.package
-	$(PIP) --group test --editable '.[progress,sklearn,plot,dask,cli]'
+	$(PIP) --group test --editable '.[progress,sklearn,plot,dask,cli,frames]'
 	touch $@
 
-$(VENV)/.lint $(VENV)/.bench $(VENV)/.dist: $(VENV)/.%: $(VENV)/.ready pyproject.toml
+GROUPS := lint bench dist test-core boosting adapters
+$(addprefix $(VENV)/.,$(GROUPS)): $(VENV)/.%: $(VENV)/.ready pyproject.toml
 	$(PIP) --group $*
 	touch $@

@@ -50,10 +50,21 @@ jobs:
         run: bash .github/try-package.sh dist/*-abi3-*.whl "$EXTRAS"
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version: "3.14"
       - name: Run the wheel on a later Python
         run: bash .github/try-package.sh dist/*-abi3-*.whl
-      - uses: actions/upload-artifact@v4
+      # The stable ABI does not serve free-threaded Python, which needs a wheel of its own.
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.14t"
+      - uses: PyO3/maturin-action@v1
+        with:
+          target: ${{ matrix.target }}
+          manylinux: "2014"
+          args: --release --out dist --interpreter python3.14t
+      - name: Run the free-threaded wheel
+        run: bash .github/try-package.sh dist/*-cp314t-*.whl
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-${{ matrix.target }}
           path: dist/*.whl
@@ -76,7 +87,7 @@ jobs:
           args: --out dist
       - name: Build and run the sdist
         run: bash .github/try-package.sh dist/*.tar.gz "[cli]"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-sdist
           path: dist/*.tar.gz
@@ -93,7 +104,7 @@ jobs:
     env:
       TAG: ${{ github.ref_name }}
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: dist-*
           merge-multiple: true
