@@ -33,6 +33,7 @@ class BlockScorer:
     base: float | None
     options: Mapping[str, Any]  # the keywords of `CredalSet` that say what the numbers mean
     threads: int | None = None
+    binary: bool = False  # a block's last axis holds one number, for class 1 of two
 
     def score(
         self,
@@ -46,9 +47,12 @@ class BlockScorer:
 
         An error counts positions from `start`, and axes by their numbers in the whole, `axes`.
         """
-        options = {**self.options, "member_axis": -2, "class_axis": -1}
+        options = {**self.options, "where": where}
         with collected_warnings() as doubts:
-            sets = CredalSet(predictions, where=where, **options)
+            if self.binary:
+                sets = CredalSet.from_binary(predictions[..., 0], **options | {"member_axis": -1})
+            else:
+                sets = CredalSet(predictions, **options | {"member_axis": -2, "class_axis": -1})
         sets = sets_of(batch_of(sets).changed(axes=axes))
         try:
             with nullcontext() if self.threads is None else threads(self.threads):
