@@ -19,6 +19,12 @@ def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
+def lacks_a_library(code):
+    """`make test` leaves out the large libraries, and `.ci/run` runs these pages with them."""
+    large = r"\b(torch|torchvision|timm|transformers|xgboost|lightgbm|catboost|pyspark|ray)\b"
+    return not all(find_spec(name) for name in re.findall(large, code))
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
@@ -31,7 +37,7 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
         if language == "sh":
             done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
             assert done.returncode == 0, f"{code}\n{done.stderr}"
-        elif language == "python" and (find_spec("torch") or "torch" not in code):
+        elif language == "python" and not lacks_a_library(code):
             exec(compile(code, page.name, "exec"), namespace)
 
 
