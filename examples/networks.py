@@ -85,6 +85,27 @@ def save(value: object, path: Path) -> None:
     partial.replace(path)
 
 
+def _member_folder(recipe: Recipe, seed: int, training: Images, cache: Path) -> Path:
+    """It names the recipe and the data, so that a change to either never meets a stale file."""
+    return cache / f"{recipe.key()}-{training.fingerprint()}" / f"seed-{seed}"
+
+
+def trained_member(
+    recipe: Recipe, seed: int, training: Images, *, cache: Path, device: str = "cpu"
+) -> nn.Module:
+    """One member, from `cache` or else trained and put there."""
+    torch.manual_seed(seed)
+    network = recipe.build(int(training.labels.max()) + 1)
+    network.to(device, memory_format=torch.channels_last)
+    weights = _member_folder(recipe, seed, training, cache) / "weights.pt"
+    if weights.exists():
+        network.load_state_dict(torch.load(weights, device, weights_only=True))
+    else:
+        train(network, recipe, training, device, f"seed {seed}")
+        save(network.state_dict(), weights)
+    return network
+
+
 def member_logits(
     recipe: Recipe,
     seed: int,
@@ -94,22 +115,11 @@ def member_logits(
     cache: Path,
     device: str = "cpu",
 ) -> dict[str, np.ndarray]:
-    """One member's (n, K) logits on each data set of `scored`. Only what `cache` lacks is computed.
-
-    The paths name the recipe and the data, so that a change to either never meets a stale file.
-    """
-    folder = cache / f"{recipe.key()}-{training.fingerprint()}" / f"seed-{seed}"
+    """One member's (n, K) logits on each data set of `scored`, computed if `cache` lacks them."""
+    folder = _member_folder(recipe, seed, training, cache)
     paths = {name: folder / f"logits-{images.fingerprint()}.pt" for name, images in scored.items()}
     if missing := [name for name, path in paths.items() if not path.exists()]:
-        torch.manual_seed(seed)
-        network = recipe.build(int(training.labels.max()) + 1)
-        network.to(device, memory_format=torch.channels_last)
-        weights = folder / "weights.pt"
-        if weights.exists():
-            network.load_state_dict(torch.load(weights, device, weights_only=True))
-        else:
-            train(network, recipe, training, device, f"seed {seed}")
-            save(network.state_dict(), weights)
+        network = trained_member(recipe, seed, training, cache=cache, device=device)
         for name in missing:
             save(logits_of(network, scored[name], device), paths[name])
     return {name: torch.load(path, weights_only=True).numpy() for name, path in paths.items()}

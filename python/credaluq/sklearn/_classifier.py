@@ -6,30 +6,23 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.linear_model import LogisticRegression
-from sklearn.utils import assert_all_finite, check_random_state, get_tags, indexable
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
-from credaluq._losses import CostMatrix
-from credaluq._scoring import predict_set, relative_likelihood, score
+from credaluq._interop.arrays import Floats
 from credaluq._set import CredalSet
 from credaluq._set.members import plausible_members
 from credaluq._utils.checks import flag, integer, number
 from credaluq._utils.errors import warn
 from credaluq._utils.stored import Format
+from credaluq.sklearn._base import BaseCredalClassifier
+from credaluq.sklearn._fit_params import row_weights
 from credaluq.sklearn._members import Ensemble, check_pseudo_count, labelled_members
 from credaluq.sklearn._training import SEED_LIMIT, fit_member
 
-__all__ = ["CredalClassifier"]
 
-
-_FORMAT = Format("CredalClassifier")
-
-
-class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class CredalClassifier(BaseCredalClassifier):
     """An ensemble of one probabilistic classifier, cut to its plausible members.
 
     Member m's likelihood is L_m = Π_i θ_m(y_i | x_i) over the whole training set. The members
@@ -78,6 +71,8 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
     True
     """
 
+    _format = Format("CredalClassifier")
+
     def __init__(
         self,
         estimator: Any = None,
@@ -103,21 +98,25 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Train the members on X and the labels y, of shape (instances,), and cut at ``alpha``."""
+    def fit(self, X: Any, y: ArrayLike, **params: Any) -> Self:
+        """Train the members on X and the labels y, of shape (instances,), and cut at ``alpha``.
+
+        Other keywords, such as ``sample_weight``, ``eval_set`` or ``cat_features``, go to each
+        member's ``fit``. Those with an entry for each row follow the bootstrap. In the
+        likelihoods, a row of weight w counts w times.
+        """
         self._check_parameters()
-        X, y = indexable(X, _checked_targets(y))
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError(
-                f"y has {len(classes)} class(es), {classes.tolist()}; a classifier needs two."
-            )
+        y, classes, labels = self._checked_targets(y)
+        X, y = indexable(X, y)
+        params = self._fit_params(params)
+        weights = row_weights(params, len(y))
         seeds = check_random_state(self.random_state).randint(SEED_LIMIT, size=self.n_members)
         estimators = Parallel(n_jobs=self.n_jobs)(
-            delayed(fit_member)(self._template(), X, y, labels, self.bootstrap, seed)
+            delayed(fit_member)(self._template(), X, y, labels, params, self.bootstrap, seed)
             for seed in seeds
         )
-        relative, plausible = self._cut(self._label_probabilities(estimators, classes, X, labels))
+        given = self._label_probabilities(estimators, classes, X, labels)
+        relative, plausible = self._cut(given, np.ones(len(y)) if weights is None else weights)
 
         self.classes_ = classes
         self.estimators_: list[Any] = estimators
@@ -136,30 +135,6 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
             smoothing=self.smoothing,
         )
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The plausible members' mean: (instances, classes)."""
-        return self.predict_credal(X).mean()
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The label of highest mean probability: (instances,)."""
-        top = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[top])
-
-    def predict_uncertainty(self, X: Any, measure: str = "epistemic_log") -> NDArray[np.float64]:
-        """One of `credaluq.MEASURES` for each row of X: (instances,), higher is more uncertain."""
-        if not isinstance(measure, str):
-            raise TypeError(
-                f"measure must be one name; got {measure!r}. For several, use "
-                "credaluq.score(model.predict_credal(X), measures)."
-            )
-        return score(self.predict_credal(X), measure)[measure]
-
-    def predict_set(
-        self, X: Any, rule: str = "e_admissibility", *, costs: CostMatrix | None = None
-    ) -> NDArray[np.bool_]:
-        """Which ``classes_`` the rule keeps: (instances, classes). See `credaluq.predict_set`."""
-        return predict_set(self.predict_credal(X), rule, costs=costs)
-
     @property
     def n_features_in_(self) -> int:
         """The number of features seen in `fit`, where the members record it."""
@@ -169,9 +144,6 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
     def feature_names_in_(self) -> NDArray[Any]:
         """The names of the features seen in `fit`, where the members record them."""
         return np.asarray(self.estimators_[0].feature_names_in_)
-
-    def _template(self) -> Any:
-        return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
 
     def _plausible_ensemble(self, X: Any) -> Ensemble:
         check_is_fitted(self)
@@ -189,7 +161,7 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
             columns.append(smoothed[np.arange(len(labels)), labels])
         return np.stack(columns, axis=1)
 
-    def _cut(self, given: NDArray[np.float64]) -> tuple[NDArray[np.float64], list[int]]:
+    def _cut(self, given: Floats, weights: Floats) -> tuple[Floats, list[int]]:
         """The relative likelihoods, and the indices of the members that reach ``alpha``."""
         # Members that merely fit the training labels perfectly can still differ elsewhere.
         identical = (given == given[:, :1]).all() and (given < 1).any()
@@ -198,6 +170,7 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
                 "The members agree on every training row, so they may show no epistemic "
                 "uncertainty. Pass bootstrap=True, or an estimator that depends on its seed."
             )
+        given, weights = given[weights > 0], weights[weights > 0]
         if (given == 0).any(axis=0).all():
             if self.alpha > 0:
                 raise ValueError(
@@ -205,8 +178,9 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
                     f"than another and alpha={self.alpha} cannot cut. Pass smoothing=1e-3 or so."
                 )
             return np.full(self.n_members, np.nan), list(range(self.n_members))
-        right = CredalSet.from_binary(given, member_axis=1)
-        relative = relative_likelihood(right, np.ones(len(given), int), per_sample=self.per_sample)
+        with np.errstate(divide="ignore", under="ignore"):
+            logs = (weights[:, None] * np.log(given)).sum(axis=0)
+            relative = np.exp((logs - logs.max()) / (weights.sum() if self.per_sample else 1))
         kept = plausible_members(relative, self.alpha, self.n_members)
         return relative, np.flatnonzero(kept).tolist()
 
@@ -229,24 +203,3 @@ class CredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # t
                 "The estimator takes a precomputed kernel or distances, whose columns would no "
                 "longer match resampled rows. Pass it the features, or pass bootstrap=False."
             )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if hasattr(template := self._template(), "__sklearn_tags__"):
-            tags.input_tags = get_tags(template).input_tags
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return _FORMAT.stamp({"attributes": dict(vars(self))})
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(_FORMAT.read(state)["attributes"])
-
-
-def _checked_targets(y: Any) -> NDArray[Any]:
-    if y is None:
-        raise ValueError("CredalClassifier requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
-    return np.asarray(y)

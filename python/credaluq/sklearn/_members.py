@@ -15,8 +15,6 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from credaluq._utils.checks import number
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class Member:
@@ -127,6 +125,11 @@ def unwrap(estimator: Any) -> tuple[list[Any], Any]:
             estimator = estimator.best_estimator_
         else:
             return transformers, estimator
+
+
+def packages(estimator: Any) -> set[str]:
+    """The packages that its class comes from, found without importing any."""
+    return {base.__module__.partition(".")[0] for base in type(estimator).__mro__}
 
 
 def transformed(transformers: Sequence[Any], X: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing  # Documented and public, despite its name.
 
-__all__: list[str] = []
+from credaluq.sklearn._fit_params import keyword, params_of_rows
+from credaluq.sklearn._labels import for_labels
+from credaluq.sklearn._members import packages
 
 SEED_LIMIT = np.iinfo(np.int32).max
 
@@ -17,19 +20,44 @@ SEED_LIMIT = np.iinfo(np.int32).max
 _FEWEST_ROWS_OF_A_CLASS = 5
 
 
+def fresh(estimator: Any) -> Any:
+    """An unfitted copy."""
+    if "catboost" in packages(estimator):
+        # It copies its lists, such as cat_features, and so fails clone's check.
+        return type(estimator)(**copy.deepcopy(estimator.get_params()))
+    return clone(estimator)
+
+
 def fit_member(
-    estimator: Any, X: Any, y: NDArray[Any], labels: NDArray[np.intp], bootstrap: bool, seed: int
+    estimator: Any,
+    X: Any,
+    y: NDArray[Any],
+    labels: NDArray[np.intp],
+    params: dict[str, Any],
+    bootstrap: bool,
+    seed: int,
 ) -> Any:
     """A fitted clone. All its randomness comes from `seed`, so `n_jobs` changes nothing."""
     rng = np.random.default_rng(seed)
-    member = clone(estimator)
-    seeded = sorted(name for name in member.get_params() if name.split("__")[-1] == "random_state")
-    member.set_params(**{name: int(rng.integers(SEED_LIMIT)) for name in seeded})
+    member = fresh(estimator)
+    member.set_params(**{name: int(rng.integers(SEED_LIMIT)) for name in _seed_names(member)})
     if bootstrap:
         rows = bootstrap_rows(labels, rng)
-        X, y = _safe_indexing(X, rows), y[rows]
-    member.fit(X, y)
+        X, y, params = _safe_indexing(X, rows), y[rows], params_of_rows(params, len(y), rows)
+    member = for_labels(member, y)
+    member.fit(X, y, **params)
     return member
+
+
+def _seed_names(estimator: Any) -> list[str]:
+    params = estimator.get_params()
+    names = {name for name in params if keyword(name) == "random_state"}
+    # CatBoost has two names for its seed, and lists neither until one is set.
+    parts = {"": estimator} | {f"{name}__": value for name, value in params.items()}
+    for prefix, part in parts.items():
+        if "catboost" in packages(part) and f"{prefix}random_state" not in names:
+            names.add(f"{prefix}random_seed")
+    return sorted(names)
 
 
 def bootstrap_rows(labels: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:

@@ -2,31 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch.utils import data
 
 from credaluq._utils.errors import warn
-from credaluq._utils.extras import needs_extra
-
-with needs_extra("torch"):
-    import torch
-    from torch.utils import data
-
-__all__: list[str] = []
-
-_RANDOM_SAMPLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
+from credaluq._utils.progress import progress_bar
+from credaluq.torch._graphs import explaining_fixed_shapes
+from credaluq.torch._loaders import check_row_order
+from credaluq.torch._modes import input_device, predicting
 
 
-def as_batches(inputs: Any) -> Iterable[Any]:
+@contextmanager
+def running(
+    models: Sequence[torch.nn.Module],
+    inputs: Any,
+    *,
+    device: Any,
+    progress: bool,
+    dropout: bool = False,
+    ordered: bool = True,
+) -> Iterator[Iterator[Any]]:
+    """Ready the models for prediction, and give each batch of `inputs` for `forward`.
+
+    If `ordered`, a loader that would reorder or drop rows draws a warning.
+    """
+    batches = _as_batches(inputs)
+    if ordered and isinstance(batches, data.DataLoader):
+        check_row_order(batches)
+    with (
+        predicting(models, dropout=dropout, device=device),
+        progress_bar(_length(batches), progress, unit=" batches") as advance,
+    ):
+        yield _model_inputs(batches, advance)
+
+
+def _as_batches(inputs: Any) -> Iterable[Any]:
     """The batches in `inputs`. Refuses what iterates over something other than batches."""
     if isinstance(inputs, torch.Tensor | Mapping):
         return [inputs]
-    if isinstance(inputs, data.DataLoader):
-        _check_row_order(inputs)
-        return inputs  # type: ignore[no-any-return]
     if isinstance(inputs, data.Dataset):
         mend = "Wrap it in a DataLoader."
     elif isinstance(inputs, tuple):
@@ -43,22 +62,16 @@ def as_batches(inputs: Any) -> Iterable[Any]:
     )
 
 
-def _check_row_order(loader: data.DataLoader) -> None:
-    sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
-    if isinstance(sampler, _RANDOM_SAMPLERS) or getattr(sampler, "shuffle", False) is True:
-        warn(
-            "This DataLoader shuffles, so the credal sets will not be in the order of its "
-            "dataset or its labels. Build it with shuffle=False."
-        )
-    if getattr(loader.batch_sampler, "drop_last", False):
-        warn(
-            "This DataLoader drops an incomplete last batch, whose instances would get no credal "
-            "sets. Build it with drop_last=False."
-        )
+def _length(batches: Iterable[Any]) -> int | None:
+    try:
+        return len(batches)  # type: ignore[arg-type]
+    except TypeError:  # A generator, or a DataLoader over a stream.
+        return None
 
 
-def model_inputs(batches: Iterable[Any]) -> Iterator[Any]:
+def _model_inputs(batches: Iterable[Any], advance: Callable[[int], object]) -> Iterator[Any]:
     """Each batch without its targets: a tensor, or a mapping of keyword arguments."""
+    index = None
     for index, batch in enumerate(batches):
         if isinstance(batch, list | tuple) and batch:
             if index == 0 and len(batch) > 2:
@@ -73,12 +86,19 @@ def model_inputs(batches: Iterable[Any]) -> Iterator[Any]:
                 "keyword arguments, or a pair of one of these and its targets."
             )
         yield batch
+        advance(1)
+    if index is None:
+        raise ValueError("inputs held no batches. If it is a generator, it may be used up.")
 
 
 def forward(model: torch.nn.Module, batch: Any, device: Any) -> NDArray[Any]:
-    """The model's scores for one batch, as float32 or float64 in main memory."""
-    batch = _copied(batch, device)
-    output = model(**batch) if isinstance(batch, Mapping) else model(batch)
+    """The model's scores for one batch, as float32 or float64 in main memory.
+
+    Without a `device`, the batch goes to where the model is.
+    """
+    batch = _copied(batch, input_device(model) if device is None else device)
+    with explaining_fixed_shapes(model):
+        output = model(**batch) if isinstance(batch, Mapping) else model(batch)
     scores = getattr(output, "logits", output)
     if isinstance(scores, Mapping):
         # torchvision's segmentation models call theirs "out".

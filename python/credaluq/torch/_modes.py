@@ -8,15 +8,12 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any
 
-from credaluq._utils.extras import needs_extra
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
-with needs_extra("torch"):
-    import torch
-    from torch import nn
-    from torch.nn import functional
-    from torch.overrides import TorchFunctionMode
-
-__all__: list[str] = []
+from credaluq.torch._graphs import check_recorded_mode
 
 # By name, to reach scripted modules and other libraries' layers as well.
 _DROPOUT_LAYER = re.compile(r"Dropout(\dd)?$")
@@ -54,15 +51,19 @@ class _FunctionalDropout(TorchFunctionMode):  # type: ignore[misc]
 @contextmanager
 def predicting(models: Sequence[nn.Module], *, dropout: bool, device: Any) -> Iterator[None]:
     """Evaluation mode without gradients, with dropout on if asked. Undone on any exit."""
+    if device is not None and torch.device(device).type == "meta":
+        raise ValueError('Moving the models to device "meta" would discard their weights.')
     with ExitStack() as undo:
         # Models may share layers, so note every state before changing any.
         for model in models:
-            modes = [(module, module.training) for module in model.modules()]
+            check_recorded_mode(model, dropout=dropout)
+            # Freezing removes the flag.
+            modes = [(part, part.training) for part in model.modules() if hasattr(part, "training")]
             undo.callback(_restore_modes, model, modes)
             if device is not None and (home := _only_device(model)) is not None:
                 undo.callback(model.to, home)
         for model in models:
-            model.eval()
+            _set_mode(model, False)
             if device is not None:
                 model.to(device)
         if dropout:
@@ -93,9 +94,20 @@ def _only_device(model: nn.Module) -> torch.device | None:
     return input_device(model)
 
 
+def _set_mode(model: nn.Module, training: bool) -> None:
+    if not hasattr(model, "training"):
+        return
+    try:
+        model.train() if training else model.eval()
+    except NotImplementedError:  # An exported graph, or a module that holds one.
+        model.training = training
+        for child in model.children():
+            _set_mode(child, training)
+
+
 def _restore_modes(model: nn.Module, modes: list[tuple[nn.Module, bool]]) -> None:
     # train() first: some layers override it to undo what eval() did to their weights.
-    model.train(modes[0][1])
+    _set_mode(model, bool(modes) and modes[0][1])
     for module, training in modes:
         module.training = training
 

@@ -1,0 +1,198 @@
+"""Credal sets whose members are networks, or passes of dropout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from credaluq._set import CredalSet
+from credaluq._set.options import checked_mask
+from credaluq._utils.checks import integer
+from credaluq._utils.errors import warn
+from credaluq.torch._batches import forward, joined, running
+from credaluq.torch._graphs import as_module, is_graph
+from credaluq.torch._modes import has_dropout_layer
+
+
+def predict_credal(
+    models: nn.Module | Sequence[nn.Module],
+    inputs: Any,
+    *,
+    logits: bool,
+    passes: int = 1,
+    device: str | int | torch.device | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> CredalSet:
+    """Run the models on the inputs, and return the credal sets that their outputs span.
+
+    The models run in evaluation mode and without gradients. Every layer's mode and each model's
+    device are restored afterwards, also after an error.
+
+    Parameters
+    ----------
+    models
+        A list of modules, or one module with ``passes``; scripted, frozen and exported ones too.
+        Each returns (batch, …, classes) scores as a tensor, as ``.logits``, or under the key
+        ``"logits"`` or ``"out"``. A single score, of shape (batch,) or on a class axis of length
+        1, is that of class 1 in a binary task.
+    inputs
+        One batch, as a tensor or a dict of keyword arguments; or a ``DataLoader`` or other
+        iterable of such batches, alone or paired with targets. It is read once.
+    logits
+        True if the models return logits or log-probabilities, False for probabilities.
+    passes
+        Above 1, Monte Carlo dropout: dropout is on, batch norm stays in evaluation mode, and
+        pass p of model m is member m·passes + p. Seed it with ``torch.manual_seed``.
+    device
+        Where to run the models. By default each runs where it is, and its input goes there.
+    progress
+        Show a bar that counts batches.
+    **options
+        `CredalSet`'s. ``class_axis`` counts the axes of one model's output, and is needed
+        above two: 1 for (batch, classes, height, width), -1 for (batch, tokens, classes).
+
+    Returns
+    -------
+    CredalSet
+        Shaped as one model's output without its class axis. If batches differ in length or
+        image size, they are padded at the end and the padding is masked.
+
+    Examples
+    --------
+    >>> ensemble = [nn.Linear(4, 3) for _ in range(5)]
+    >>> predict_credal(ensemble, torch.ones(8, 4), logits=True).probabilities().shape
+    (8, 5, 3)
+    >>> segmenter = nn.Sequential(nn.Dropout(), nn.Conv2d(3, 21, 1))
+    >>> images = torch.ones(2, 3, 16, 16)
+    >>> predict_credal(segmenter, images, logits=True, passes=10, class_axis=1).shape
+    (2, 16, 16)
+    """
+    passes = integer(passes, "passes", least=1)
+    modules = _as_modules(models, passes)
+    if "member_axis" in options:
+        raise TypeError("The models and their passes are the members; leave member_axis out.")
+    class_axis = options.pop("class_axis", None)
+    where = options.pop("where", None)
+    options["logits"] = logits
+
+    blocks: list[NDArray[Any]] = []
+    varies = np.zeros(len(modules), dtype=bool)
+    with running(modules, inputs, device=device, progress=progress, dropout=passes > 1) as batches:
+        for batch in batches:
+            outputs = [forward(module, batch, device) for module in modules for _ in range(passes)]
+            blocks.append(_block(outputs, class_axis, passes))
+            varies |= _varies(outputs, passes)
+            if len(blocks) == 1:  # A mistake should cost one batch, not the whole run.
+                _try_out(blocks[0], options, masked=where is not None)
+                if passes > 1 and blocks[0].size:
+                    _require_dropout(modules, varies)
+
+    scores, real = joined(blocks)
+    if passes > 1 and scores.size and not varies.all():
+        warn(
+            f"All {passes} passes of model {varies.argmin()} gave the same output, so they show "
+            "no epistemic uncertainty. Check that its dropout has p > 0 and is not traced away."
+        )
+    return _as_sets(scores, options | {"where": _both(where, real)})
+
+
+def _as_modules(models: Any, passes: int) -> list[nn.Module]:
+    models = as_module(models)
+    if isinstance(models, list | tuple | nn.ModuleList):
+        modules = [as_module(model) for model in models]
+    elif isinstance(models, nn.Module):
+        modules = [models]
+    else:
+        raise TypeError(
+            f"models must be a torch.nn.Module or a list of them; got {type(models).__name__}."
+        )
+    if not modules:
+        raise ValueError("The list of models is empty; a credal set needs a member.")
+    for index, module in enumerate(modules):
+        if not isinstance(module, nn.Module):
+            raise TypeError(
+                f"Model {index} is a {type(module).__name__}, not a torch.nn.Module. Load a "
+                "state dict into its module, and wrap a function in one."
+            )
+    if passes == 1 and modules[0] is models:
+        warn(
+            "One model in one pass is a single member, with no epistemic uncertainty. Use "
+            "credaluq.torch.RegionModel for one model. Or pass a list of several, or passes=20 or "
+            "so for Monte Carlo dropout."
+        )
+    return modules
+
+
+def _block(outputs: list[NDArray[Any]], class_axis: Any, passes: int) -> NDArray[Any]:
+    """The members' outputs for one batch, as (batch, …, members, classes)."""
+    shape = outputs[0].shape
+    for member, output in enumerate(outputs):
+        if output.shape != shape:
+            raise ValueError(
+                f"Model {member // passes} returned shape {output.shape}, but model 0 returned "
+                f"{shape}. All members must predict the same classes for the same instances."
+            )
+    if not shape:
+        raise ValueError("The models returned one number for a batch. Keep its axis: no squeeze().")
+    if class_axis is None:
+        if len(shape) > 2:
+            raise ValueError(
+                f"The models returned shape {shape}. Say where the classes are: class_axis=1 for "
+                "(batch, classes, height, width), class_axis=-1 for (batch, tokens, classes)."
+            )
+        outputs = [output[:, None] if len(shape) == 1 else output for output in outputs]
+    elif isinstance(class_axis, Integral) and 0 < abs(int(class_axis)) < len(shape):
+        outputs = [np.moveaxis(output, int(class_axis), -1) for output in outputs]
+    else:
+        raise ValueError(
+            f"class_axis={class_axis!r} does not fit outputs of shape {shape}. It counts the axes "
+            "of one model's output, whose axis 0 is the batch."
+        )
+    return np.stack(outputs, axis=-2)
+
+
+def _varies(outputs: list[NDArray[Any]], passes: int) -> list[bool]:
+    """For each model, whether its passes differ."""
+    by_model = (outputs[start : start + passes] for start in range(0, len(outputs), passes))
+    return [any((other != first).any() for other in others) for first, *others in by_model]
+
+
+def _require_dropout(modules: list[nn.Module], varies: NDArray[np.bool_]) -> None:
+    for index, module in enumerate(modules):
+        if not varies[index] and is_graph(module):
+            raise ValueError(
+                f"Model {index} is an exported or frozen graph, whose dropout cannot be turned on: "
+                "all its passes gave the same output. Pass the module that it was made from."
+            )
+        if not varies[index] and not has_dropout_layer(module):
+            raise ValueError(
+                f"Model {index} ({type(module).__name__}) has no dropout: all its passes gave the "
+                "same output. Train it with dropout, or pass several models and leave passes out."
+            )
+
+
+def _both(where: Any, real: NDArray[np.bool_] | None) -> Any:
+    """The caller's mask, less the padding."""
+    if real is None:
+        return where
+    mask = checked_mask(where, real.shape)
+    return real if mask is None else mask & real
+
+
+def _try_out(block: NDArray[Any], options: dict[str, Any], *, masked: bool) -> None:
+    """Raise now for bad options, and for logits that were declared probabilities."""
+    readable = not masked and not options["logits"] and options.get("on_invalid") != "nan"
+    _as_sets(block[: 1 if readable else 0], options).mean()
+
+
+def _as_sets(scores: NDArray[Any], options: dict[str, Any]) -> CredalSet:
+    if scores.shape[-1] == 1:
+        return CredalSet.from_binary(scores[..., 0], member_axis=-1, **options)
+    return CredalSet(scores, member_axis=-2, class_axis=-1, **options)
