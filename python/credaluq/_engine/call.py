@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from credaluq._engine.findings import Findings
 from credaluq._engine.runtime import chosen_threads
 
-Task: TypeAlias = Callable[..., tuple[int, int, int, float]]
+Task: TypeAlias = Callable[..., dict[str, Any]]
 
 _NOTHING = Findings()
 
@@ -30,6 +30,48 @@ class Input(Protocol):
     def allowed_error(self) -> float: ...
 
 
+class Call(NamedTuple):
+    """What every task is given first. The core reads these by name."""
+
+    kind: str
+    # Each of shape (instances…, rows, classes).
+    arrays: tuple[NDArray[Any], ...]
+    mask: NDArray[np.uint8] | None
+    logits: bool
+    binary: bool
+    convex: bool
+    smoothing: float
+    tolerance: float
+    skip_invalid: bool
+    threads: int | None
+    progress: Callable[[int], object] | None
+
+
+class Request(NamedTuple):
+    """One result of `score`: a family of measure, its loss, and a factor."""
+
+    family: str
+    loss: Any
+    scale: float
+
+
+class Sampling(NamedTuple):
+    """How Hartley is estimated."""
+
+    orders: int
+    seed: int
+
+
+class WitnessArrays(NamedTuple):
+    """What `explain` fills: the fields of a `Witness`."""
+
+    value: NDArray[np.float64]
+    gap: NDArray[np.float64]
+    action: NDArray[np.int64]
+    truth: NDArray[np.float64]
+    prediction: NDArray[np.float64] | None
+
+
 def run(
     task: Task,
     batch: Input,
@@ -40,19 +82,18 @@ def run(
 ) -> Findings:
     """Run a function of the core, which raises its `InvalidInstance` unless `skip_invalid`."""
     options = batch.options
-    call = (
-        batch.arrays,
-        None if batch.where is None else batch.where.view(np.uint8),
-        (
-            options.logits,
-            options.binary,
-            options.convex,
-            options.smoothing,
-            batch.allowed_error,
-            skip_invalid,
-        ),
-        chosen_threads.get(),
-        report,
+    call = Call(
+        kind=batch.kind,
+        arrays=batch.arrays,
+        mask=None if batch.where is None else batch.where.view(np.uint8),
+        logits=options.logits,
+        binary=options.binary,
+        convex=options.convex,
+        smoothing=options.smoothing,
+        tolerance=batch.allowed_error,
+        skip_invalid=skip_invalid,
+        threads=chosen_threads.get(),
+        progress=report,
     )
     counts = task(call, *arguments)
-    return Findings(*counts) if any(counts) else _NOTHING
+    return Findings(**counts) if any(counts.values()) else _NOTHING

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from credaluq._engine import core
+from credaluq._engine import WitnessArrays, core
 from credaluq._engine.findings import Findings
 from credaluq._interop.arrays import Floats, as_floats
 from credaluq._losses import LossFunction
@@ -164,21 +164,27 @@ def evaluate(
     return total
 
 
-def witnesses(batch: Batch, loss: LossFunction, family: str, out: Floats) -> Findings:
-    """Fill rows of `out` as the core's `explain` does."""
-    out.fill(math.nan)
-    flat, members, total = out.reshape(-1, out.shape[-1]), batch.n_members, Findings()
+def witnesses(batch: Batch, loss: LossFunction, family: str, out: WitnessArrays) -> Findings:
+    """Fill `out` as the core's `explain` does, but for the action."""
+    for array in (out.value, out.gap, out.truth, out.prediction):
+        if array is not None:
+            array.fill(math.nan)
+    members, total = batch.n_members, Findings()
     for chunk, _, findings in chunks(batch, loss):
         total += findings
         if chunk is None:
             continue
         entropies, _, pair = chunk.pairs
-        flat[chunk.rows] = 0.0
-        flat[chunk.rows, 0] = chunk.measure(family)
-        if family == "epistemic":
-            truth = pair // members
-            flat[chunk.rows, 3 + members + pair % members] = 1.0
+        out.value.reshape(-1)[chunk.rows] = chunk.measure(family)
+        out.gap.reshape(-1)[chunk.rows] = 0.0
+        if out.prediction is not None:
+            truth, prediction = divmod(pair, members)
+            out.prediction.reshape(-1, members)[chunk.rows] = _one_hot(prediction, members)
         else:
             truth = entropies.argmin(1) if family == "aleatoric_lower" else entropies.argmax(1)
-        flat[chunk.rows, 3 + truth] = 1.0
+        out.truth.reshape(-1, members)[chunk.rows] = _one_hot(truth, members)
     return total
+
+
+def _one_hot(chosen: NDArray[np.intp], members: int) -> NDArray[np.bool_]:
+    return np.equal(chosen[:, None], np.arange(members))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from credaluq._engine import core
+from credaluq._engine import WitnessArrays, core
 from credaluq._interop.arrays import Floats
 from credaluq._losses import Loss, checked_loss
 from credaluq._losses.functions import witnesses
@@ -25,9 +25,9 @@ class Witness:
     value
         The measure, of shape `sets.shape`.
     truth
-        Weights (…, M) of the θ in D(θ, q) or H(θ).
+        Weights (…, M) of the θ in D(θ, q) or H(θ). For intervals, θ itself (…, K).
     prediction
-        Weights (…, M) of the q in D(θ, q).
+        The same for the q in D(θ, q).
     action
         Under zero-one or costs, the class or action that is charged; −1 where there is no value.
     gap
@@ -59,24 +59,21 @@ def explain(sets: Sets, measure: str, *, losses: Mapping[str, Loss] | None = Non
             "aleatoric measures, such as 'epistemic_log' and 'aleatoric_upper_log'."
         )
     batch = batch_of(sets)
-    loss, members, paired = checked_loss(given, batch), batch.n_members, family == "epistemic"
+    loss = checked_loss(given, batch)
     if refusal := batch.refusal(family, loss):
         raise ValueError(refusal)
-    # The value, the gap, the action, and then the weights.
-    out = np.empty((*batch.shape, 3 + members * (2 if paired else 1)))
+    # Intervals have no members to weigh, so their points are distributions.
+    points = (*batch.shape, batch.n_classes if batch.kind == "intervals" else batch.n_members)
+    out = WitnessArrays(
+        value=np.empty(batch.shape),
+        gap=np.empty(batch.shape),
+        action=np.empty(batch.shape, np.int64),
+        truth=np.empty(points),
+        prediction=np.empty(points) if family == "epistemic" else None,
+    )
     if callable(loss):
         witnesses(batch, loss, family, out).warn()
     else:
         batch.run(core.explain, family, loss, out).warn()
     charges_action = isinstance(loss, np.ndarray) or loss == "zero_one"
-    return Witness(
-        value=out[..., 0].copy(),
-        truth=out[..., 3 : 3 + members],
-        prediction=out[..., 3 + members :] if paired else None,
-        action=_actions(out[..., 2]) if charges_action else None,
-        gap=out[..., 1].copy(),
-    )
-
-
-def _actions(numbers: Floats) -> NDArray[np.int64]:
-    return np.where(np.isnan(numbers), -1, numbers).astype(np.int64)
+    return Witness(**out._asdict() | {"action": out.action if charges_action else None})

@@ -2,12 +2,15 @@
 
 use std::sync::OnceLock;
 
-use credaluq_core::{Control, Findings, Level, Options, Sets, Stop, default_threads};
+use credaluq_core::{
+    Batch, Control, Findings, Level, Outcome, Sets, Settings, Stop, default_threads,
+};
 use numpy::{PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::{PyException, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
-use crate::convert::block;
+use crate::convert::{refusal, strided};
 
 pyo3::create_exception!(
     _core,
@@ -16,21 +19,30 @@ pyo3::create_exception!(
     "Holds the flat index of the first invalid instance."
 );
 
-/// Invalid, infinite and unclosed instances, and the widest open gap.
-pub type Counts = (usize, usize, usize, f64);
+/// The core's findings, which reach Python as a dict.
+#[derive(IntoPyObject)]
+pub struct Counts {
+    invalid: usize,
+    infinite: usize,
+    unclosed: usize,
+    widest_gap: f64,
+}
 
-/// `logits`, `binary`, `convex`, `smoothing`, `tolerance` and `skip_invalid`.
-type OptionValues = (bool, bool, bool, f64, f64, bool);
-
-/// The blocks, the mask's bytes in C order, the options, the threads, and a progress callback.
+/// The attributes of `_engine.call.Call`.
 #[derive(FromPyObject)]
-pub struct Call<'py>(
-    Vec<Bound<'py, PyUntypedArray>>,
-    Option<PyReadonlyArrayDyn<'py, u8>>,
-    OptionValues,
-    Option<usize>,
-    Option<Py<PyAny>>,
-);
+pub struct Call<'py> {
+    kind: PyBackedStr,
+    arrays: Vec<Bound<'py, PyUntypedArray>>,
+    mask: Option<PyReadonlyArrayDyn<'py, u8>>,
+    logits: bool,
+    binary: bool,
+    convex: bool,
+    smoothing: f64,
+    tolerance: f64,
+    skip_invalid: bool,
+    threads: Option<usize>,
+    progress: Option<Py<PyAny>>,
+}
 
 pub fn level() -> PyResult<Level> {
     match std::env::var("CREDALUQ_SIMD").as_deref() {
@@ -47,21 +59,18 @@ pub fn level() -> PyResult<Level> {
 impl Call<'_> {
     pub fn run(
         self,
-        task: impl FnOnce(&Sets, &Control) -> Result<Findings, Stop> + Send,
+        task: impl FnOnce(&Sets, &Control) -> Outcome<Findings> + Send,
     ) -> PyResult<Counts> {
-        let Self(
-            arrays,
-            mask,
-            (logits, binary, convex, smoothing, tolerance, skip_invalid),
-            threads,
-            progress,
-        ) = self;
-        let options = Options { logits, binary, convex, smoothing, tolerance, skip_invalid };
-        let blocks = arrays.iter().map(block).collect::<PyResult<_>>()?;
-        let sets =
-            Sets::new(blocks, mask.as_ref().map(|mask| mask.as_slice()).transpose()?, options);
+        let Self { logits, binary, convex, smoothing, tolerance, skip_invalid, progress, .. } =
+            self;
+        let settings = Settings { logits, binary, convex, smoothing, tolerance, skip_invalid };
+        let arrays = self.arrays.iter().map(strided).collect::<PyResult<_>>()?;
+        let mask = self.mask.as_ref().map(|mask| mask.as_slice()).transpose()?;
+        let batch = Batch::new(arrays, mask, settings).map_err(refusal)?;
+        let (rows, classes) = (batch.rows(), batch.classes());
+        let sets = Sets::new(&self.kind, batch).map_err(refusal)?;
         // The environment is read under the GIL, which keeps Python from changing it meanwhile.
-        let (threads, level) = (threads.unwrap_or_else(default_threads), level()?);
+        let (threads, level) = (self.threads.unwrap_or_else(default_threads), level()?);
 
         let raised = OnceLock::new();
         let poll = |done: usize| {
@@ -71,16 +80,17 @@ impl Call<'_> {
             });
             heard.unwrap_or(Ok(())).map_err(|error| raised.set(error)).is_ok()
         };
-        match arrays[0].py().detach(|| task(&sets, &Control { threads, level, poll: &poll })) {
-            Ok(found) => Ok((found.invalid, found.infinite, found.unclosed, found.widest_gap)),
+        match self.arrays[0].py().detach(|| task(&sets, &Control { threads, level, poll: &poll })) {
+            Ok(Findings { invalid, infinite, unclosed, widest_gap }) => {
+                Ok(Counts { invalid, infinite, unclosed, widest_gap })
+            }
             Err(Stop::Interrupted) => Err(raised.into_inner().expect("only an error interrupts")),
             Err(Stop::Invalid(instance)) => Err(InvalidInstance::new_err(instance)),
             Err(Stop::OutOfMemory) => Err(PyMemoryError::new_err(format!(
-                "There is no memory for one instance of {} members and {} classes in each thread. \
-                 Use fewer members, or fewer threads with credaluq.threads(n).",
-                sets.members(),
-                sets.classes()
+                "There is no memory for one instance of {rows} members and {classes} classes in \
+                 each thread. Use fewer members, or fewer threads with credaluq.threads(n)."
             ))),
+            Err(stop @ Stop::Refused(_)) => Err(refusal(stop)),
         }
     }
 }

@@ -1,71 +1,108 @@
 //! Python's arguments as the core's types.
 
-use credaluq_core::{Block, Costs, Element, Kind, LOSS_NAMES, LossSpec, Measure};
+use credaluq_core::{
+    Costs, Element, HartleyMethod, Loss, Measure, NumberType, Request, Stop, Strided,
+};
 use numpy::npyffi::_PyArray_GET_ITEM_DATA;
 use numpy::prelude::*;
-use numpy::{PyReadonlyArray2, PyUntypedArray};
+use numpy::{PyReadonlyArray2, PyReadwriteArrayDyn, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+
+pub type Floats<'py> = PyReadwriteArrayDyn<'py, f64>;
 
 pub fn unknown(name: &str) -> PyErr {
     PyValueError::new_err(format!("unknown name {name:?}"))
 }
 
-pub fn measure_named(name: &str) -> PyResult<Measure> {
-    Measure::from_name(name).ok_or_else(|| unknown(name))
+/// Python checks what users pass, so arguments that do not fit have changed since.
+pub fn refusal(stop: Stop) -> PyErr {
+    let reason = if let Stop::Refused(reason) = stop { reason } else { "no reason is known" };
+    PyValueError::new_err(format!(
+        "The sets cannot be used: {reason}. If an array was reshaped after its CredalSet was \
+         made, make the CredalSet again."
+    ))
 }
 
 /// Actions by classes, in C order.
 pub type CostArray<'py> = PyReadonlyArray2<'py, f64>;
 
 pub fn costs_from(array: CostArray) -> PyResult<Costs> {
-    Ok(Costs::new(array.as_slice()?, array.shape()[1]))
+    Costs::new(array.as_slice()?, array.shape()[1]).map_err(refusal)
 }
 
-/// A loss's name, or an array of costs.
-pub struct Loss(pub LossSpec);
+/// From a loss's name, or an array of costs.
+pub fn loss_from(loss: &Bound<PyAny>) -> PyResult<Loss> {
+    let Ok(name) = loss.extract::<&str>() else {
+        return Ok(Loss::Costs(costs_from(loss.extract()?)?));
+    };
+    let known = Loss::NAMED.into_iter().find(|(known, _)| *known == name);
+    known.map(|(_, loss)| loss).ok_or_else(|| unknown(name))
+}
 
-impl<'py> FromPyObject<'_, 'py> for Loss {
-    type Error = PyErr;
+/// The attributes of one measure to score.
+#[derive(FromPyObject)]
+pub struct Wanted(PyBackedStr, #[pyo3(from_py_with = loss_from)] Loss, f64);
 
-    fn extract(loss: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let Ok(name) = loss.extract::<&str>() else {
-            return Ok(Self(LossSpec::Costs(costs_from(loss.extract()?)?)));
-        };
-        let known = LOSS_NAMES.iter().find(|&&known| known == name);
-        known.map(|known| Self(LossSpec::Named(known))).ok_or_else(|| unknown(name))
+impl Wanted {
+    pub fn request(self) -> PyResult<Request> {
+        let measure = Measure::from_name(&self.0).ok_or_else(|| unknown(&self.0))?;
+        Ok(Request { measure, loss: self.1, scale: self.2 })
     }
 }
 
-/// Borrows an array of shape (instances…, members, classes), whatever its strides.
-pub fn block<'a>(array: &'a Bound<PyUntypedArray>) -> PyResult<Block<'a>> {
+/// The attributes that ask for sampled Hartley.
+#[derive(FromPyObject)]
+pub struct Sampling(usize, u64);
+
+pub fn hartley_method(sampling: Option<Sampling>) -> HartleyMethod {
+    sampling.map_or(HartleyMethod::Exact, |Sampling(orders, seed)| HartleyMethod::Sampled {
+        orders,
+        seed,
+    })
+}
+
+/// The attributes of a `Witness` that is to be filled.
+#[derive(FromPyObject)]
+pub struct WitnessArrays<'py> {
+    pub value: Floats<'py>,
+    pub gap: Floats<'py>,
+    pub action: PyReadwriteArrayDyn<'py, i64>,
+    pub truth: Floats<'py>,
+    pub prediction: Option<Floats<'py>>,
+}
+
+/// Borrows an array of shape (instances…, rows, classes), whatever its strides.
+pub fn strided<'a>(array: &'a Bound<PyUntypedArray>) -> PyResult<Strided<'a>> {
     let dtype = array.dtype();
-    let kind = match (dtype.kind(), dtype.itemsize()) {
-        (b'f', 4) => Kind::F32,
-        (b'f', 8) => Kind::F64,
-        (b'f', 2) => Kind::F16,
+    let number = match (dtype.kind(), dtype.itemsize()) {
+        (b'f', 4) => NumberType::F32,
+        (b'f', 8) => NumberType::F64,
+        (b'f', 2) => NumberType::F16,
         // NumPy has no bfloat16; Python passes it as an opaque pair of bytes.
-        (b'V', 2) => Kind::Bf16,
-        (b'b', 1) => Kind::Bool,
-        (b'i', 1) => Kind::I8,
-        (b'i', 2) => Kind::I16,
-        (b'i', 4) => Kind::I32,
-        (b'i', 8) => Kind::I64,
-        (b'u', 1) => Kind::U8,
-        (b'u', 2) => Kind::U16,
-        (b'u', 4) => Kind::U32,
-        (b'u', 8) => Kind::U64,
+        (b'V', 2) => NumberType::Bf16,
+        (b'b', 1) => NumberType::Bool,
+        (b'i', 1) => NumberType::I8,
+        (b'i', 2) => NumberType::I16,
+        (b'i', 4) => NumberType::I32,
+        (b'i', 8) => NumberType::I64,
+        (b'u', 1) => NumberType::U8,
+        (b'u', 2) => NumberType::U16,
+        (b'u', 4) => NumberType::U32,
+        (b'u', 8) => NumberType::U64,
         _ => return Err(PyTypeError::new_err(format!("cannot read numbers of type {dtype}"))),
     };
-    let element = Element { kind, swapped: dtype.is_native_byteorder() == Some(false) };
+    let element = Element { number, swapped: dtype.is_native_byteorder() == Some(false) };
     // SAFETY: NumPy's shape and strides describe elements of this size that live as long as the
     // array, which is borrowed for `'a`.
-    Ok(unsafe {
-        Block::new(
+    unsafe {
+        Strided::new(
             (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast(),
             element,
             array.shape(),
             array.strides(),
         )
-    })
+    }
+    .map_err(refusal)
 }

@@ -5,30 +5,23 @@
 mod call;
 mod convert;
 
-use credaluq_core::{self as engine, Column, HartleyMethod, PointRule, SetRule, Summary};
+use credaluq_core::{Extreme, Loss, PointRule, SetRule, Summary, Witnesses};
 use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
 use call::{Call, Counts, level};
-use convert::{CostArray, Loss, costs_from, measure_named, unknown};
-
-type Floats<'py> = PyReadwriteArrayDyn<'py, f64>;
+use convert::*;
 
 #[pyfunction]
 fn score(
     call: Call,
-    columns: Vec<(Bound<PyAny>, Loss, f64)>,
-    sampling: Option<(usize, u64)>,
+    requests: Vec<Wanted>,
+    sampling: Option<Sampling>,
     mut outputs: Vec<Floats>,
 ) -> PyResult<Counts> {
-    let column = |(measure, loss, scale): (Bound<PyAny>, Loss, f64)| {
-        Ok(Column { measure: measure_named(measure.extract()?)?, loss: loss.0, scale })
-    };
-    let columns = columns.into_iter().map(column).collect::<PyResult<Vec<_>>>()?;
-    let hartley = sampling
-        .map_or(HartleyMethod::Exact, |(orders, seed)| HartleyMethod::Sampled { orders, seed });
+    let requests = requests.into_iter().map(Wanted::request).collect::<PyResult<Vec<_>>>()?;
     let outputs = outputs.iter_mut().map(|out| out.as_slice_mut()).collect::<Result<_, _>>()?;
-    call.run(|sets, control| engine::score(sets, &columns, hartley, outputs, control))
+    call.run(|sets, control| sets.score(&requests, hartley_method(sampling), outputs, control))
 }
 
 #[pyfunction]
@@ -46,13 +39,31 @@ fn describe(
         _ => return Err(unknown(summary)),
     };
     let out = out.as_slice_mut()?;
-    call.run(|sets, control| engine::describe(sets, summary, start..stop, out, control))
+    call.run(|sets, control| sets.describe(summary, start..stop, out, control))
 }
 
 #[pyfunction]
-fn explain(call: Call, measure: &str, loss: Loss, mut out: Floats) -> PyResult<Counts> {
-    let (measure, out) = (measure_named(measure)?, out.as_slice_mut()?);
-    call.run(|sets, control| engine::explain(sets, measure, &loss.0, out, control))
+fn explain(
+    call: Call,
+    family: &str,
+    #[pyo3(from_py_with = loss_from)] loss: Loss,
+    mut out: WitnessArrays,
+) -> PyResult<Counts> {
+    let extreme = match family {
+        "epistemic" => Extreme::Divergence,
+        "aleatoric_lower" => Extreme::LowestEntropy,
+        "aleatoric_upper" => Extreme::HighestEntropy,
+        _ => return Err(unknown(family)),
+    };
+    let prediction = out.prediction.as_mut().map(|array| array.as_slice_mut()).transpose()?;
+    let out = Witnesses {
+        value: out.value.as_slice_mut()?,
+        gap: out.gap.as_slice_mut()?,
+        action: out.action.as_slice_mut()?,
+        truth: out.truth.as_slice_mut()?,
+        prediction: prediction.unwrap_or_default(),
+    };
+    call.run(|sets, control| sets.explain(extreme, &loss, out, control))
 }
 
 #[pyfunction]
@@ -68,7 +79,7 @@ fn predict(
         _ => return Err(unknown(rule)),
     };
     let (costs, out) = (costs.map(costs_from).transpose()?, out.as_slice_mut()?);
-    call.run(|sets, control| engine::predict(sets, rule, costs.as_ref(), out, control))
+    call.run(|sets, control| sets.predict(rule, costs.as_ref(), out, control))
 }
 
 #[pyfunction]
@@ -85,7 +96,7 @@ fn predict_set(
         _ => return Err(unknown(rule)),
     };
     let (costs, out) = (costs.map(costs_from).transpose()?, out.as_slice_mut()?);
-    call.run(|sets, control| engine::predict_set(sets, rule, costs.as_ref(), out, control))
+    call.run(|sets, control| sets.predict_set(rule, costs.as_ref(), out, control))
 }
 
 #[pyfunction]
@@ -95,7 +106,7 @@ fn distance(
     mut out: Floats,
 ) -> PyResult<Counts> {
     let (distributions, out) = (distributions.as_slice()?, out.as_slice_mut()?);
-    call.run(|sets, control| engine::distance(sets, distributions, out, control))
+    call.run(|sets, control| sets.distance(distributions, out, control))
 }
 
 #[pyfunction]
@@ -105,12 +116,12 @@ fn log_likelihood(
     mut out: Floats,
 ) -> PyResult<Counts> {
     let (labels, out) = (labels.as_slice()?, out.as_slice_mut()?);
-    call.run(|sets, control| engine::log_likelihood(sets, labels, out, control))
+    call.run(|sets, control| sets.log_likelihood(labels, out, control))
 }
 
 #[pyfunction]
 fn default_threads() -> usize {
-    engine::default_threads()
+    credaluq_core::default_threads()
 }
 
 #[pyfunction]
@@ -118,7 +129,8 @@ fn simd_level() -> PyResult<&'static str> {
     Ok(level()?.name())
 }
 
-#[pymodule]
+// Calls share nothing but the idle thread pools, which are behind a lock.
+#[pymodule(gil_used = false)]
 mod _core {
     #[pymodule_export]
     use super::{
@@ -130,7 +142,10 @@ mod _core {
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
-        module.add("LOSSES", credaluq_core::LOSS_NAMES)?;
+        let named = credaluq_core::Loss::NAMED;
+        let logarithmic = named.iter().filter(|(_, loss)| loss.needs_logs());
+        module.add("LOGARITHMIC_LOSSES", logarithmic.map(|(name, _)| *name).collect::<Vec<_>>())?;
+        module.add("LOSSES", named.map(|(name, _)| name))?;
         module.add("InvalidInstance", module.py().get_type::<super::call::InvalidInstance>())
     }
 }

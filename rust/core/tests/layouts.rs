@@ -3,13 +3,13 @@
 
 use credaluq_core::*;
 
-fn encode(kind: Kind, swapped: bool, count: u8) -> Vec<u8> {
-    let mut bytes = match kind {
-        Kind::F32 => f32::from(count).to_ne_bytes().to_vec(),
-        Kind::F64 => f64::from(count).to_ne_bytes().to_vec(),
-        Kind::Bf16 => ((f32::from(count).to_bits() >> 16) as u16).to_ne_bytes().to_vec(),
-        Kind::I64 => i64::from(count).to_ne_bytes().to_vec(),
-        Kind::U8 => vec![count],
+fn encode(number: NumberType, swapped: bool, count: u8) -> Vec<u8> {
+    let mut bytes = match number {
+        NumberType::F32 => f32::from(count).to_ne_bytes().to_vec(),
+        NumberType::F64 => f64::from(count).to_ne_bytes().to_vec(),
+        NumberType::Bf16 => ((f32::from(count).to_bits() >> 16) as u16).to_ne_bytes().to_vec(),
+        NumberType::I64 => i64::from(count).to_ne_bytes().to_vec(),
+        NumberType::U8 => vec![count],
         _ => unimplemented!(),
     };
     if swapped {
@@ -26,7 +26,7 @@ struct Stored {
 
 /// Logits with axes nested in `order`, each `step` elements apart, after one stray byte.
 fn store(shape: [usize; 3], element: Element, order: [usize; 3], step: isize) -> Stored {
-    let size = element.kind.size();
+    let size = element.number.size();
     let (mut strides, mut stride) = ([0; 3], size as isize * step);
     for axis in order {
         strides[axis] = stride;
@@ -38,7 +38,7 @@ fn store(shape: [usize; 3], element: Element, order: [usize; 3], step: isize) ->
     for flat in 0..shape.iter().product() {
         let index = [flat / shape[2] / shape[1], flat / shape[2] % shape[1], flat % shape[2]];
         let at = start + (0..3).map(|axis| index[axis] as isize * strides[axis]).sum::<isize>();
-        let logit = encode(element.kind, element.swapped, (flat * flat % 13 % 5) as u8);
+        let logit = encode(element.number, element.swapped, (flat * flat % 13 % 5) as u8);
         bytes[at as usize..][..size].copy_from_slice(&logit);
     }
     Stored { bytes, start, strides }
@@ -46,17 +46,17 @@ fn store(shape: [usize; 3], element: Element, order: [usize; 3], step: isize) ->
 
 fn scores(stored: &Stored, shape: [usize; 3], element: Element, level: Level) -> Vec<f64> {
     let data = stored.bytes.as_ptr().wrapping_offset(stored.start);
-    // SAFETY: `store` wrote an element at every index, and `stored` outlives the block.
-    let block = unsafe { Block::new(data, element, &shape, &stored.strides) };
-    let sets = Sets::new(vec![block], None, Options { logits: true, ..Options::default() });
-    let total =
-        |&name| Column { measure: Measure::TotalUpper, loss: LossSpec::Named(name), scale: 1.0 };
-    let columns: Vec<_> = LOSS_NAMES.iter().map(total).collect();
-    let mut out = vec![0.0; columns.len() * shape[0]];
+    // SAFETY: `store` wrote an element at every index, and `stored` outlives the array.
+    let array = unsafe { Strided::new(data, element, &shape, &stored.strides) }.unwrap();
+    let settings = Settings { logits: true, ..Settings::default() };
+    let sets = Sets::new("members", Batch::new(vec![array], None, settings).unwrap()).unwrap();
+    let requests =
+        Loss::NAMED.map(|(_, loss)| Request { measure: Measure::TotalUpper, loss, scale: 1.0 });
+    let mut out = vec![0.0; requests.len() * shape[0]];
     let control = Control { threads: 1, level, poll: &|_| true };
     let outputs = out.chunks_mut(shape[0]).collect();
     assert_eq!(
-        score(&sets, &columns, HartleyMethod::Exact, outputs, &control),
+        sets.score(&requests, HartleyMethod::Exact, outputs, &control),
         Ok(Findings::default())
     );
     out
@@ -65,18 +65,20 @@ fn scores(stored: &Stored, shape: [usize; 3], element: Element, level: Level) ->
 #[test]
 fn every_layout_scores_like_c_order() {
     let orders = [[2, 1, 0], [1, 2, 0], [2, 0, 1], [0, 2, 1], [1, 0, 2], [0, 1, 2]];
-    for kind in [Kind::F32, Kind::F64, Kind::Bf16, Kind::I64, Kind::U8] {
+    for number in
+        [NumberType::F32, NumberType::F64, NumberType::Bf16, NumberType::I64, NumberType::U8]
+    {
         for shape in [[1, 1, 2], [9, 2, 3], [7, 5, 5], [8, 3, 9], [2, 5, 257], [1, 3, 264]] {
             for level in [Level::detect(), Level::baseline()] {
-                let plain = Element { kind, swapped: false };
+                let plain = Element { number, swapped: false };
                 let expected = scores(&store(shape, plain, orders[0], 1), shape, plain, level);
                 assert!(expected.iter().all(|&value| value > 0.0));
                 for (order, (step, swapped)) in orders.into_iter().flat_map(|order| {
                     [(1, false), (-1, false), (2, false), (1, true)].map(|form| (order, form))
                 }) {
-                    let element = Element { kind, swapped };
+                    let element = Element { number, swapped };
                     let found = scores(&store(shape, element, order, step), shape, element, level);
-                    assert_eq!(found, expected, "{kind:?} {shape:?} {order:?} {step} {swapped}");
+                    assert_eq!(found, expected, "{number:?} {shape:?} {order:?} {step} {swapped}");
                 }
             }
         }

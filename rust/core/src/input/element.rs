@@ -1,7 +1,7 @@
 //! The number types that predictions come in.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum NumberType {
     Bool,
     I8,
     I16,
@@ -17,7 +17,7 @@ pub enum Kind {
     F64,
 }
 
-impl Kind {
+impl NumberType {
     pub fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
@@ -34,22 +34,22 @@ impl Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
-    pub kind: Kind,
+    pub number: NumberType,
     /// The bytes are in the order that this machine does not use.
     pub swapped: bool,
 }
 
 /// A type that can be read from any bytes.
 pub(super) trait Stored: Copy {
-    const KIND: Kind;
+    const TYPE: NumberType;
 
     fn value(self) -> f64;
 }
 
 macro_rules! stored_as_is {
-    ($($kind:ident $type:ty),*) => {$(
+    ($($number:ident $type:ty),*) => {$(
         impl Stored for $type {
-            const KIND: Kind = Kind::$kind;
+            const TYPE: NumberType = NumberType::$number;
 
             #[inline(always)]
             fn value(self) -> f64 {
@@ -65,7 +65,7 @@ stored_as_is!(I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64
 pub(super) struct Flag(u8);
 
 impl Stored for Flag {
-    const KIND: Kind = Kind::Bool;
+    const TYPE: NumberType = NumberType::Bool;
 
     #[inline(always)]
     fn value(self) -> f64 {
@@ -78,7 +78,7 @@ impl Stored for Flag {
 pub(super) struct Bf16(u16);
 
 impl Stored for Bf16 {
-    const KIND: Kind = Kind::Bf16;
+    const TYPE: NumberType = NumberType::Bf16;
 
     #[inline(always)]
     fn value(self) -> f64 {
@@ -91,7 +91,7 @@ impl Stored for Bf16 {
 pub(super) struct F16(u16);
 
 impl Stored for F16 {
-    const KIND: Kind = Kind::F16;
+    const TYPE: NumberType = NumberType::F16;
 
     /// Without branches or calls, so that a run of them converts in vector lanes.
     #[inline(always)]

@@ -1,11 +1,11 @@
-//! Copies instances from any layout and number type into a tile's vectors.
+//! Copies instances from any layout and number type into vectors.
 
-use super::Sets;
-use super::block::{Axis, Block};
+use super::Batch;
 use super::element::{Bf16, F16, Flag, Stored, read};
+use super::strided::{Axis, Strided};
+use crate::lanes::{Panel, Shape};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
-use crate::tile::{Rows, Shape};
 
 /// Vectors to fill: lane l of vector (i, j) comes from `lanes[l]` plus i and j strides.
 struct Grid {
@@ -28,7 +28,7 @@ impl Walk {
     }
 }
 
-impl Sets<'_> {
+impl Batch<'_> {
     /// Fills `rows` from ascending `instances`. Spare lanes repeat the last instance or class, so they are
     /// as valid as the rest and change no minimum or maximum.
     #[inline(always)]
@@ -36,32 +36,32 @@ impl Sets<'_> {
         &self,
         shape: &Shape<V>,
         instances: &[usize],
-        rows: &mut Rows<V>,
+        rows: &mut Panel<V>,
         watch: &Watch,
     ) -> Outcome {
         // Clamped, every lane lies within the input whatever the caller passes.
         let last = instances[instances.len() - 1];
         assert!(last < self.instances);
-        assert_eq!((shape.members, shape.classes), (self.members, self.classes));
+        assert_eq!((shape.members, shape.classes), (self.rows, self.classes));
         let mut out = rows.vectors_mut();
-        for block in &self.blocks {
-            let (mine, rest) = out.split_at_mut(block.members.length * shape.depth);
+        for array in &self.arrays {
+            let (mine, rest) = out.split_at_mut(array.rows.length * shape.depth);
             out = rest;
             let mut grid = Grid {
                 lanes: [std::ptr::null(); MAX_LANES],
-                outer: Walk::along(block.members, shape.depth),
-                inner: Walk::along(block.classes, 1),
+                outer: Walk::along(array.rows, shape.depth),
+                inner: Walk::along(array.classes, 1),
             };
             if !shape.across_classes {
                 for lane in 0..V::LEN {
                     grid.lanes[lane] =
-                        block.address(instances.get(lane).map_or(last, |&i| i.min(last)));
+                        array.address(instances.get(lane).map_or(last, |&i| i.min(last)));
                 }
-                // SAFETY: each lane starts at an instance and walks its members and classes.
-                unsafe { fill(shape.simd, block, &grid, mine, watch)? };
+                // SAFETY: each lane starts at an instance and walks its rows and classes.
+                unsafe { fill(shape.simd, array, &grid, mine, watch)? };
                 continue;
             }
-            let (start, stride) = (block.address(last), block.classes.stride);
+            let (start, stride) = (array.address(last), array.classes.stride);
             let whole = shape.classes / V::LEN;
             for (first, length) in [(0, whole), (whole, shape.depth - whole)] {
                 if length > 0 {
@@ -71,15 +71,15 @@ impl Sets<'_> {
                     }
                     grid.inner = Walk { length, stride: V::LEN as isize * stride, step: 1 };
                     // SAFETY: whole vectors end within the classes, and the last one is clamped.
-                    unsafe { fill(shape.simd, block, &grid, &mut mine[first..], watch)? };
+                    unsafe { fill(shape.simd, array, &grid, &mut mine[first..], watch)? };
                 }
             }
         }
         Ok(())
     }
 
-    /// For each member, its share of the memory that a tile soon after `instance`'s will read. It
-    /// is a hint, and right where a tile's input is one stretch, or one for each member.
+    /// For each row, its share of the memory that a tile soon after `instance`'s will read. It
+    /// is a hint, and right where a tile's input is one stretch, or one for each row.
     #[inline(always)]
     pub(crate) fn upcoming<V: Vector>(
         &self,
@@ -90,11 +90,11 @@ impl Sets<'_> {
         let ahead = if shape.members * shape.depth < 128 { 2 } else { 1 };
         let later = (instance + ahead * shape.instances()).min(self.instances - 1);
         let mut out = out.iter_mut();
-        for block in &self.blocks {
-            let share = shape.instances() * block.classes.length * block.element.kind.size();
-            let step = block.members.stride.max(share as isize);
-            let mut address = block.address(later);
-            for out in out.by_ref().take(block.members.length) {
+        for array in &self.arrays {
+            let share = shape.instances() * array.classes.length * array.element.number.size();
+            let step = array.rows.stride.max(share as isize);
+            let mut address = array.address(later);
+            for out in out.by_ref().take(array.rows.length) {
                 (*out, address) = (address, address.wrapping_offset(step));
             }
         }
@@ -102,25 +102,25 @@ impl Sets<'_> {
 }
 
 /// # Safety
-/// Every address of `grid` must hold an element of `block`.
+/// Every address of `grid` must hold an element of `array`.
 #[inline(always)]
 unsafe fn fill<V: Vector>(
     simd: V::Simd,
-    block: &Block,
+    array: &Strided,
     grid: &Grid,
     out: &mut [V],
     watch: &Watch,
 ) -> Outcome {
     macro_rules! by_type {
         ($($type:ty),*) => {
-            match (block.element.kind, block.element.swapped) {
-                $((<$type>::KIND, false) => fill_from::<V, $type, false>,
-                  (<$type>::KIND, true) => fill_from::<V, $type, true>,)*
+            match (array.element.number, array.element.swapped) {
+                $((<$type>::TYPE, false) => fill_from::<V, $type, false>,
+                  (<$type>::TYPE, true) => fill_from::<V, $type, true>,)*
             }
         };
     }
     let fill_from = by_type!(Flag, i8, i16, i32, i64, u8, u16, u32, u64, Bf16, F16, f32, f64);
-    // SAFETY: the caller vouches for the addresses, and the type is the block's.
+    // SAFETY: the caller vouches for the addresses, and the type is the array's.
     unsafe { fill_from(simd, grid, out, watch) }
 }
 
@@ -149,7 +149,7 @@ unsafe fn fill_from<V: Vector, T: Stored, const SWAPPED: bool>(
     }
     // SAFETY: each use below names a lane's address plus whole strides within both lengths.
     let value = |address| V::narrow(unsafe { read::<T, SWAPPED>(address) });
-    let native = !SWAPPED && T::KIND == V::KIND;
+    let native = !SWAPPED && T::TYPE == V::TYPE;
     assert!((outer.length - 1) * outer.step + (inner.length - 1) * inner.step < out.len());
     let out = out.as_mut_ptr();
 

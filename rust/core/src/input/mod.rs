@@ -1,17 +1,21 @@
-//! Describes predictions where they lie in memory, and reads them into vectors.
+//! Describes predictions where they lie in memory, and reads them into vectors, unchecked.
 
-mod block;
 mod element;
 mod gather;
+mod raw;
+mod strided;
 
 use std::ops::Range;
 
-pub use block::Block;
-pub use element::{Element, Kind};
+pub use element::{Element, NumberType};
+pub use raw::RawRows;
+pub use strided::Strided;
+
+use crate::runtime::{Outcome, require};
 
 /// What the numbers mean.
 #[derive(Clone, Copy, Debug)]
-pub struct Options {
+pub struct Settings {
     pub logits: bool,
     /// Each prediction is one number, for class 1 of two.
     pub binary: bool,
@@ -24,7 +28,7 @@ pub struct Options {
     pub skip_invalid: bool,
 }
 
-impl Default for Options {
+impl Default for Settings {
     fn default() -> Self {
         Self {
             logits: false,
@@ -37,37 +41,45 @@ impl Default for Options {
     }
 }
 
-/// A batch of credal sets.
+/// The numbers behind a batch of credal sets. What a row means is up to the kind of set.
 #[derive(Clone)]
-pub struct Sets<'a> {
-    blocks: Vec<Block<'a>>,
+pub struct Batch<'a> {
+    arrays: Vec<Strided<'a>>,
     mask: Option<&'a [u8]>,
-    pub(crate) options: Options,
+    pub(crate) settings: Settings,
     pub(crate) instances: usize,
-    pub(crate) members: usize,
+    /// Of one instance, in all the arrays together.
+    pub(crate) rows: usize,
     pub(crate) classes: usize,
 }
 
-impl<'a> Sets<'a> {
-    /// The members of all `blocks`, in order. Instances where `mask` is 0 are never read.
-    ///
-    /// # Panics
-    /// If there is no member or no class, or the blocks and the mask disagree on their shape.
-    pub fn new(mut blocks: Vec<Block<'a>>, mask: Option<&'a [u8]>, options: Options) -> Self {
-        if options.binary {
-            blocks.iter_mut().for_each(Block::repeat_only_class);
+impl<'a> Batch<'a> {
+    /// The rows of all `arrays`, in order. Instances where `mask` is 0 are never read.
+    pub fn new(
+        mut arrays: Vec<Strided<'a>>,
+        mask: Option<&'a [u8]>,
+        settings: Settings,
+    ) -> Outcome<Self> {
+        if settings.binary {
+            let single = arrays.iter().all(|array| array.classes.length == 1);
+            require(single, "binary input has one number for each prediction")?;
+            arrays.iter_mut().for_each(Strided::repeat_only_class);
         }
-        let (instances, classes) = (blocks[0].instances(), blocks[0].classes.length);
-        let members = blocks.iter().map(|block| block.members.length).sum();
-        assert!(members > 0 && classes > 0);
+        let size = |array: &Strided| (array.instances(), array.classes.length);
+        let (instances, classes) = arrays.first().map_or((0, 0), size);
+        let rows = arrays.iter().map(|array| array.rows.length).sum();
+        require(rows > 0 && classes > 0, "an instance needs a row and a class")?;
         // Reading relies on this for memory safety.
-        assert!(blocks.iter().all(|b| (b.instances(), b.classes.length) == (instances, classes)));
-        assert!(mask.is_none_or(|mask| mask.len() == instances));
-        Self { blocks, mask, options, instances, members, classes }
+        let agree = arrays.iter().all(|array| size(array) == (instances, classes));
+        require(agree, "the arrays differ in their instances or classes")?;
+        let fits = mask.is_none_or(|mask| mask.len() == instances);
+        require(fits, "the mask and the arrays differ in their instances")?;
+        arrays.retain(|array| array.rows.length > 0);
+        Ok(Self { arrays, mask, settings, instances, rows, classes })
     }
 
-    pub fn members(&self) -> usize {
-        self.members
+    pub fn rows(&self) -> usize {
+        self.rows
     }
 
     pub fn classes(&self) -> usize {
@@ -83,25 +95,25 @@ impl<'a> Sets<'a> {
         self.mask.is_none_or(|mask| mask[instance] != 0)
     }
 
-    /// Moves the first instances that are not masked from `remaining` into `batch`; counts them.
+    /// Moves the first instances that are not masked from `remaining` into `group`; counts them.
     #[inline(always)]
-    pub(crate) fn take_included(&self, remaining: &mut Range<usize>, batch: &mut [usize]) -> usize {
-        if self.mask.is_none() && remaining.len() >= batch.len() {
-            for (lane, instance) in batch.iter_mut().enumerate() {
-                *instance = remaining.start + lane;
+    pub(crate) fn take_included(&self, remaining: &mut Range<usize>, group: &mut [usize]) -> usize {
+        if self.mask.is_none() && remaining.len() >= group.len() {
+            for (slot, instance) in group.iter_mut().enumerate() {
+                *instance = remaining.start + slot;
             }
-            remaining.start += batch.len();
-            return batch.len();
+            remaining.start += group.len();
+            return group.len();
         }
         let included = remaining.filter(|&instance| self.includes(instance));
-        batch.iter_mut().zip(included).map(|(slot, instance)| *slot = instance).count()
+        group.iter_mut().zip(included).map(|(slot, instance)| *slot = instance).count()
     }
 
     /// Whether float32 arithmetic keeps the accuracy promised for this input. Counts and minute
     /// smoothing can leave its range.
     pub(crate) fn suits_float32(&self) -> bool {
-        let Options { logits, tolerance, smoothing, .. } = self.options;
-        self.blocks.iter().all(|block| block.element.kind.is_narrow_float())
+        let Settings { logits, tolerance, smoothing, .. } = self.settings;
+        self.arrays.iter().all(|array| array.element.number.is_narrow_float())
             && (logits || tolerance <= 0.5)
             && (smoothing == 0.0 || smoothing > 1e-25)
     }

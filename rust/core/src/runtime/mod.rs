@@ -21,9 +21,16 @@ pub enum Stop {
     OutOfMemory,
     /// The first instance with a prediction that is not a distribution.
     Invalid(usize),
+    /// The arguments do not fit each other or the kind of set, for this reason.
+    Refused(&'static str),
 }
 
 pub type Outcome<T = ()> = Result<T, Stop>;
+
+/// Refuses the call unless `holds`.
+pub fn require(holds: bool, reason: &'static str) -> Outcome {
+    if holds { Ok(()) } else { Err(Stop::Refused(reason)) }
+}
 
 /// Counts of the instances that deserve a warning.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -6,7 +6,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::*;
-use crate::input::Kind;
+use crate::input::NumberType;
 
 // Minimax fits, highest power first, with the relative error that each leaves in the result.
 /// (ln(1 + f) − f) / f², to 1.8e-7.
@@ -58,7 +58,7 @@ fn polynomial<V: Vector, const N: usize>(x: V, coefficients: [f64; N]) -> V {
 #[inline(always)]
 fn ln_of_parts<V: Vector>(exponent: V, mantissa: V) -> V {
     let f = mantissa - mantissa.like(1.0);
-    if V::KIND == Kind::F32 {
+    if V::TYPE == NumberType::F32 {
         polynomial(f, LN_NARROW).mul_add(f * f, exponent.mul_add(f.like(LN_2), f))
     } else {
         let s = f / (mantissa + f.like(1.0));
@@ -85,7 +85,7 @@ pub fn ln<V: Vector>(x: V) -> V {
 
 /// [`exp_normal`] holds from here up to 0.
 pub const fn exp_normal_limit<V: Vector>() -> f64 {
-    if matches!(V::KIND, Kind::F32) { -86.0 } else { -707.0 }
+    if matches!(V::TYPE, NumberType::F32) { -86.0 } else { -707.0 }
 }
 
 /// Adding this rounds to an integer and leaves it in the lowest bits.
@@ -98,15 +98,15 @@ fn rounder<V: Vector>(x: V) -> V {
 #[inline(always)]
 fn exp_in_parts<V: Vector>(x: V) -> (V, V) {
     // The first part of ln 2 is short enough to multiply exactly.
-    let (high, low) = match V::KIND {
-        Kind::F32 => (0.693359375, -2.1219444005469057e-4),
+    let (high, low) = match V::TYPE {
+        NumberType::F32 => (0.693359375, -2.1219444005469057e-4),
         _ => (0.6931471803691238, 1.9082149292705877e-10),
     };
     let rounded = x.mul_add(x.like(LOG2_E), rounder(x));
     let n = rounded - rounder(x);
     let r = n.mul_add(x.like(-low), n.mul_add(x.like(-high), x));
-    match V::KIND {
-        Kind::F32 => (polynomial(r, EXP_NARROW), rounded),
+    match V::TYPE {
+        NumberType::F32 => (polynomial(r, EXP_NARROW), rounded),
         _ => (polynomial(r, EXP_WIDE), rounded),
     }
 }

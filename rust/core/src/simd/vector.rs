@@ -2,7 +2,7 @@
 
 use fearless_simd::{f32x4, f32x8, f64x4, i32x8, prelude::*, u64x4};
 
-use crate::input::Kind;
+use crate::input::NumberType;
 
 pub type Narrow<S> = f32x8<S>;
 pub type Wide<S> = f64x4<S>;
@@ -12,7 +12,7 @@ pub const MAX_LANES: usize = 8;
 pub trait Vector: SimdFloat<Self::Simd> {
     type Simd: Simd;
 
-    const KIND: Kind;
+    const TYPE: NumberType;
     const EPSILON: f64;
     const MIN_NORMAL: f64;
     const MANTISSA_BITS: u32;
@@ -63,7 +63,7 @@ pub trait Vector: SimdFloat<Self::Simd> {
 impl<S: Simd> Vector for Narrow<S> {
     type Simd = S;
 
-    const KIND: Kind = Kind::F32;
+    const TYPE: NumberType = NumberType::F32;
     const EPSILON: f64 = f32::EPSILON as f64;
     const MIN_NORMAL: f64 = f32::MIN_POSITIVE as f64;
     const MANTISSA_BITS: u32 = 23;
@@ -140,7 +140,7 @@ fearless_simd::kernel!(
 impl<S: Simd> Vector for Wide<S> {
     type Simd = S;
 
-    const KIND: Kind = Kind::F64;
+    const TYPE: NumberType = NumberType::F64;
     const EPSILON: f64 = f64::EPSILON;
     const MIN_NORMAL: f64 = f64::MIN_POSITIVE;
     const MANTISSA_BITS: u32 = 52;

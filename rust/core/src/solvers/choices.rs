@@ -2,8 +2,8 @@
 
 use super::game::Game;
 use super::{argmax, reset};
+use crate::lanes::Matrix;
 use crate::runtime::{Outcome, Watch};
-use crate::tile::Matrix;
 
 /// One payoff is above another only by more than this.
 pub const TIE: f64 = 1e-12;

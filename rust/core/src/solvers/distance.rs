@@ -5,8 +5,8 @@
 
 use super::simplex::{Problem, Simplex};
 use super::{Bracket, Optimum, TIE, dot, normalise};
+use crate::lanes::Matrix;
 use crate::runtime::{Outcome, Watch};
-use crate::tile::Matrix;
 
 #[derive(Default)]
 pub struct Distance {

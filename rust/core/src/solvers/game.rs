@@ -3,9 +3,9 @@
 //! Few actions matter, so the game starts from each member's best and adds others as they bind.
 
 use super::simplex::{Problem, Simplex};
-use super::{Bracket, normalise, reset};
+use super::{Bracket, normalise};
+use crate::lanes::Matrix;
 use crate::runtime::{Outcome, Watch};
-use crate::tile::Matrix;
 
 /// Makes every payoff, and every difference of two, positive.
 const SHIFT: f64 = 3.0;
@@ -17,7 +17,6 @@ pub struct Game {
     /// What the last mixture of actions pays under each member; it gives the lower bound.
     pub reply: Vec<f64>,
     actions: Vec<usize>,
-    included: Vec<bool>,
     mixture: Vec<f64>,
     simplex: Simplex,
 }
@@ -52,7 +51,6 @@ impl Game {
 
     fn start(&mut self, payoffs: Matrix, against: Option<usize>, watch: &Watch) -> Outcome {
         self.actions.clear();
-        reset(&mut self.included, payoffs.columns, false);
         for member in 0..payoffs.rows {
             let (mut best, mut top) = (usize::from(against == Some(0)), f64::NEG_INFINITY);
             for (action, &payoff) in payoffs.row(member).iter().enumerate() {
@@ -60,7 +58,7 @@ impl Game {
                     (best, top) = (action, payoff);
                 }
             }
-            if !std::mem::replace(&mut self.included[best], true) {
+            if !self.actions.contains(&best) {
                 self.actions.push(best);
             }
             watch.tick(payoffs.columns)?;

@@ -1,10 +1,9 @@
 //! The hull's point of least norm, where Brier and spherical entropy both peak.
 
-use super::quadratic::{Model, Quadratic, mix, negated_products};
-use super::{argmax, dot, normalise, reset};
+use super::quadratic::{Model, Quadratic};
+use super::{Hull, argmax, dot, normalise, reset};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
-use crate::tile::Instance;
 
 /// One round solves the problem; further ones only remove rounding.
 const MOST_ROUNDS: usize = 8;
@@ -17,8 +16,8 @@ pub struct Shortest<'a> {
 }
 
 pub struct LeastNorm<S: Simd> {
-    solved: Option<(f64, f64)>,
-    weights: Vec<f64>,
+    /// The mixture found last.
+    pub weights: Vec<f64>,
     gradient: Vec<f64>,
     point: Vec<Wide<S>>,
     ones: Vec<Wide<S>>,
@@ -28,30 +27,22 @@ pub struct LeastNorm<S: Simd> {
 impl<S: Simd> LeastNorm<S> {
     pub fn new() -> Self {
         let (weights, gradient, point, ones) = Default::default();
-        Self { solved: None, weights, gradient, point, ones, quadratic: Quadratic::new() }
+        Self { weights, gradient, point, ones, quadratic: Quadratic::new() }
     }
 
-    pub fn forget(&mut self) {
-        self.solved = None;
-    }
-
-    pub fn solve(&mut self, instance: &Instance<S>, watch: &Watch) -> Outcome<Shortest<'_>> {
-        let (squared_norm, slack) = match self.solved {
-            Some(solved) => solved,
-            None => self.descend(instance, watch)?,
-        };
-        self.solved = Some((squared_norm, slack));
+    pub fn solve(&mut self, hull: Hull<S>, watch: &Watch) -> Outcome<Shortest<'_>> {
+        let (squared_norm, slack) = self.descend(hull, watch)?;
         Ok(Shortest { squared_norm, slack, weights: &self.weights })
     }
 
     #[simd]
-    fn descend(&mut self, instance: &Instance<S>, watch: &Watch) -> Outcome<(f64, f64)> {
-        let shape = &instance.shape;
+    fn descend(&mut self, hull: Hull<S>, watch: &Watch) -> Outcome<(f64, f64)> {
+        let shape = &hull.shape;
         self.point.resize(shape.depth, shape.all(0.0));
         self.ones.resize(shape.depth, shape.all(1.0));
         self.gradient.resize(shape.members, 0.0);
         for member in 0..shape.members {
-            let row = instance.probabilities.row(member);
+            let row = hull.row(member);
             let mut sum = shape.all(0.0);
             for &value in row {
                 sum = value.mul_add(value, sum);
@@ -63,8 +54,8 @@ impl<S: Simd> LeastNorm<S> {
         self.weights[argmax(&self.gradient)] = 1.0;
 
         for round in 0.. {
-            mix(instance, &self.weights, &mut self.point, watch)?;
-            negated_products(instance, &self.point, &mut self.gradient, watch)?;
+            hull.mix(&self.weights, &mut self.point, watch)?;
+            hull.negated_products(&self.point, &mut self.gradient, watch)?;
             let squared_norm = -dot(&self.weights, &self.gradient);
             let slack = squared_norm + self.gradient[argmax(&self.gradient)];
             let tolerance = 1e-11 * squared_norm.sqrt();
@@ -73,7 +64,7 @@ impl<S: Simd> LeastNorm<S> {
             }
             let model =
                 Model { weights: &self.weights, gradient: &self.gradient, metric: &self.ones };
-            self.quadratic.maximise(instance, &model, 0.5 * tolerance, watch)?;
+            self.quadratic.maximise(hull, &model, 0.5 * tolerance, watch)?;
             self.weights
                 .iter_mut()
                 .zip(&self.quadratic.change)

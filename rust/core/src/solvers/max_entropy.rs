@@ -4,12 +4,11 @@
 //! the entropy of any mixture bounds it from below. Here q is the mixture plus a minute floor,
 //! which keeps logs and curvature finite and closes the gap where a weight should be 1e-100.
 
-use super::quadratic::{Model, Quadratic, mix, negated_products};
-use super::{Optimum, argmax, dot, normalise, reset};
+use super::quadratic::{Model, Quadratic};
+use super::{Hull, Optimum, argmax, dot, normalise, reset};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::math::{ln, ln_normal};
 use crate::simd::*;
-use crate::tile::Instance;
 
 /// The floor's mass over all classes. It adds as much to the gap.
 const FLOOR: f64 = 2e-11;
@@ -49,12 +48,12 @@ impl<S: Simd> MaxEntropy<S> {
 
     pub fn solve(
         &mut self,
-        instance: &Instance<S>,
+        hull: Hull<S>,
         start: usize,
         precision: Precision,
         watch: &Watch,
     ) -> Outcome<Optimum<'_>> {
-        let (value, gap) = self.climb(instance, start, precision, watch)?;
+        let (value, gap) = self.climb(hull, start, precision, watch)?;
         let mut optimum = Optimum::new(value, gap + FLOOR, &self.weights);
         optimum.closed |= gap <= precision.goal(value + FLOOR);
         Ok(optimum)
@@ -63,12 +62,12 @@ impl<S: Simd> MaxEntropy<S> {
     #[simd]
     fn climb(
         &mut self,
-        instance: &Instance<S>,
+        hull: Hull<S>,
         start: usize,
         precision: Precision,
         watch: &Watch,
     ) -> Outcome<(f64, f64)> {
-        let shape = &instance.shape;
+        let shape = &hull.shape;
         reset(&mut self.weights, shape.members, 0.0);
         self.weights[start] = 1.0;
         self.gradient.resize(shape.members, 0.0);
@@ -76,19 +75,19 @@ impl<S: Simd> MaxEntropy<S> {
         self.row.resize(shape.depth, shape.all(0.0));
 
         for step in 0.. {
-            self.evaluate(instance, watch)?;
+            self.evaluate(hull, watch)?;
             let (entropy, worst) = (dot(&self.weights, &self.gradient), argmax(&self.gradient));
             let (gap, goal) = (self.gradient[worst] - entropy, precision.goal(entropy));
             if gap <= goal || step == MOST_STEPS {
-                return Ok((self.exact_entropy(instance, watch)?, gap));
+                return Ok((self.exact_entropy(hull, watch)?, gap));
             }
             let length = if step == 0 {
                 // At a member the quadratic model is poor, and most optima lie on this edge.
-                self.aim_along_edge(instance, start, worst, watch)?;
-                self.search_line(instance, 0.3, 1.0, 0.5 * goal, watch)?
+                self.aim_along_edge(hull, start, worst, watch)?;
+                self.search_line(hull, 0.3, 1.0, 0.5 * goal, watch)?
             } else {
-                self.aim_by_newton(instance, (1e-3 * gap).max(0.25 * goal), watch)?;
-                self.newton_length(instance, watch)?
+                self.aim_by_newton(hull, (1e-3 * gap).max(0.25 * goal), watch)?;
+                self.newton_length(hull, watch)?
             };
             for (weight, change) in self.weights.iter_mut().zip(&self.quadratic.change) {
                 let moved = *weight + length * change;
@@ -100,21 +99,21 @@ impl<S: Simd> MaxEntropy<S> {
     }
 
     #[inline(always)]
-    fn evaluate(&mut self, instance: &Instance<S>, watch: &Watch) -> Outcome {
-        mix(instance, &self.weights, &mut self.q, watch)?;
-        let floor = FLOOR / instance.shape.classes as f64;
+    fn evaluate(&mut self, hull: Hull<S>, watch: &Watch) -> Outcome {
+        hull.mix(&self.weights, &mut self.q, watch)?;
+        let floor = FLOOR / hull.shape.classes as f64;
         for (q, log) in self.q.iter_mut().zip(&mut self.row) {
             *q += floor;
             *log = ln_normal(*q);
         }
-        negated_products(instance, &self.row, &mut self.gradient, watch)
+        hull.negated_products(&self.row, &mut self.gradient, watch)
     }
 
     /// The entropy of the mixture without the floor.
     #[inline(always)]
-    fn exact_entropy(&mut self, instance: &Instance<S>, watch: &Watch) -> Outcome<f64> {
-        mix(instance, &self.weights, &mut self.row, watch)?;
-        let mut sum = instance.shape.all(0.0);
+    fn exact_entropy(&mut self, hull: Hull<S>, watch: &Watch) -> Outcome<f64> {
+        hull.mix(&self.weights, &mut self.row, watch)?;
+        let mut sum = hull.shape.all(0.0);
         for &p in &self.row {
             sum = p.mul_add(ln(p), sum);
         }
@@ -122,32 +121,26 @@ impl<S: Simd> MaxEntropy<S> {
     }
 
     #[inline(always)]
-    fn aim_along_edge(
-        &mut self,
-        instance: &Instance<S>,
-        from: usize,
-        to: usize,
-        watch: &Watch,
-    ) -> Outcome {
+    fn aim_along_edge(&mut self, hull: Hull<S>, from: usize, to: usize, watch: &Watch) -> Outcome {
         let Quadratic { change, moved, .. } = &mut self.quadratic;
-        reset(change, instance.shape.members, 0.0);
+        reset(change, hull.shape.members, 0.0);
         (change[from], change[to]) = (-1.0, 1.0);
-        moved.resize(instance.shape.depth, instance.shape.all(0.0));
-        mix(instance, change, moved, watch)
+        moved.resize(hull.shape.depth, hull.shape.all(0.0));
+        hull.mix(change, moved, watch)
     }
 
     #[inline(always)]
-    fn aim_by_newton(&mut self, instance: &Instance<S>, tolerance: f64, watch: &Watch) -> Outcome {
+    fn aim_by_newton(&mut self, hull: Hull<S>, tolerance: f64, watch: &Watch) -> Outcome {
         for (metric, &q) in self.row.iter_mut().zip(&self.q) {
             *metric = q.like(1.0) / q;
         }
         let model = Model { weights: &self.weights, gradient: &self.gradient, metric: &self.row };
-        self.quadratic.maximise(instance, &model, tolerance, watch)
+        self.quadratic.maximise(hull, &model, tolerance, watch)
     }
 
     /// 1, unless the step changes a probability so much that the model cannot be trusted.
     #[inline(always)]
-    fn newton_length(&self, instance: &Instance<S>, watch: &Watch) -> Outcome<f64> {
+    fn newton_length(&self, hull: Hull<S>, watch: &Watch) -> Outcome<f64> {
         let mut trusted = true;
         for (&moved, &inverse) in self.quadratic.moved.iter().zip(&self.row) {
             let relative = moved * inverse;
@@ -163,21 +156,21 @@ impl<S: Simd> MaxEntropy<S> {
             }
         }
         let slope = dot(&self.gradient, &self.quadratic.change);
-        self.search_line(instance, longest.min(1.0), longest, 0.1 * slope.abs(), watch)
+        self.search_line(hull, longest.min(1.0), longest, 0.1 * slope.abs(), watch)
     }
 
     /// A length up to `longest` where the slope is within `flat` of 0, starting from `length`.
     #[simd]
     fn search_line(
         &self,
-        instance: &Instance<S>,
+        hull: Hull<S>,
         length: f64,
         longest: f64,
         flat: f64,
         watch: &Watch,
     ) -> Outcome<f64> {
-        let zero = instance.shape.all(0.0);
-        let floor = zero.like(FLOOR / instance.shape.classes as f64);
+        let zero = hull.shape.all(0.0);
+        let floor = zero.like(FLOOR / hull.shape.classes as f64);
         let (mut length, mut rising, mut falling) = (length, 0.0, f64::INFINITY);
         for _ in 0..MOST_TRIALS {
             let (mut slope, mut curvature) = (zero, zero);

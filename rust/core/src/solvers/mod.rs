@@ -8,6 +8,7 @@ mod cholesky;
 mod distance;
 mod double;
 mod game;
+mod hull;
 mod least_norm;
 mod max_entropy;
 mod quadratic;
@@ -15,9 +16,12 @@ mod simplex;
 
 pub use choices::{Choices, TIE, first_best};
 pub use distance::Distance;
-pub use max_entropy::Precision;
-
-use crate::simd::Simd;
+pub use game::Game;
+pub use hull::Hull;
+pub use least_norm::{LeastNorm, Shortest};
+pub use max_entropy::{MaxEntropy, Precision};
+#[allow(unused_imports)]
+pub use simplex::{Problem, Simplex};
 
 /// A gap up to this, times max(1, |value|), counts as closed.
 const CLOSED: f64 = 5e-10;
@@ -50,42 +54,16 @@ pub struct Bracket {
 }
 
 impl Bracket {
-    const ANY: Self = Self { lower: f64::NEG_INFINITY, upper: f64::INFINITY };
+    pub const ANY: Self = Self { lower: f64::NEG_INFINITY, upper: f64::INFINITY };
 
     pub fn width(self) -> f64 {
         self.upper - self.lower
     }
 }
 
-/// One thread's solvers. They keep their scratch, so an instance costs no allocation.
-pub struct Solvers<S: Simd> {
-    pub precision: Precision,
-    pub max_entropy: max_entropy::MaxEntropy<S>,
-    pub least_norm: least_norm::LeastNorm<S>,
-    pub game: game::Game,
-    pub choices: Choices,
-}
-
-impl<S: Simd> Solvers<S> {
-    pub fn new(precision: Precision) -> Self {
-        Self {
-            precision,
-            max_entropy: max_entropy::MaxEntropy::new(),
-            least_norm: least_norm::LeastNorm::new(),
-            game: Default::default(),
-            choices: Default::default(),
-        }
-    }
-
-    /// Must be called before each new instance: losses share what was solved for the last.
-    pub fn next_instance(&mut self) {
-        self.least_norm.forget();
-    }
-}
-
 /// Makes `values` hold `length` copies of `value`.
 #[inline(always)]
-fn reset<T: Clone>(values: &mut Vec<T>, length: usize, value: T) {
+pub fn reset<T: Clone>(values: &mut Vec<T>, length: usize, value: T) {
     values.clear();
     values.resize(length, value);
 }
@@ -103,13 +81,13 @@ pub fn argmax(values: &[f64]) -> usize {
 }
 
 #[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// Scales weights to sum to 1, dropping negative ones. With none left, the first takes all.
 #[inline(always)]
-fn normalise(weights: &mut [f64]) {
+pub fn normalise(weights: &mut [f64]) {
     weights.iter_mut().for_each(|weight| *weight = if *weight > 0.0 { *weight } else { 0.0 });
     let total: f64 = weights.iter().sum();
     if total > 0.0 && total.is_finite() {

@@ -4,10 +4,9 @@
 //! whole of the least-norm problem, and one Newton step towards the highest entropy.
 
 use super::cholesky::Cholesky;
-use super::{argmax, reset};
+use super::{Hull, argmax, reset};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
-use crate::tile::Instance;
 
 pub struct Quadratic<S: Simd> {
     /// The answer Δ, and how it moves the mixture.
@@ -31,46 +30,6 @@ pub struct Model<'a, S: Simd> {
     pub metric: &'a [Wide<S>],
 }
 
-/// Sets `out` to Σ_m `weights[m]` θ_m.
-#[inline(always)]
-pub fn mix<S: Simd>(
-    instance: &Instance<S>,
-    weights: &[f64],
-    out: &mut [Wide<S>],
-    watch: &Watch,
-) -> Outcome {
-    let members = &instance.probabilities;
-    out.fill(instance.shape.all(0.0));
-    for (member, &weight) in weights.iter().enumerate() {
-        if weight != 0.0 {
-            for (out, value) in out.iter_mut().zip(members.row(member)) {
-                *out = value.mul_add(weight, *out);
-            }
-            watch.tick(members.depth())?;
-        }
-    }
-    Ok(())
-}
-
-/// Sets `out[m]` to −θ_m · `row`.
-#[inline(always)]
-pub fn negated_products<S: Simd>(
-    instance: &Instance<S>,
-    row: &[Wide<S>],
-    out: &mut [f64],
-    watch: &Watch,
-) -> Outcome {
-    for (member, out) in out.iter_mut().enumerate() {
-        let mut sum = instance.shape.all(0.0);
-        for (value, &other) in instance.probabilities.row(member).iter().zip(row) {
-            sum = value.mul_add(other, sum);
-        }
-        *out = -sum.total();
-        watch.tick(row.len())?;
-    }
-    Ok(())
-}
-
 impl<S: Simd> Quadratic<S> {
     pub fn new() -> Self {
         Self {
@@ -89,12 +48,12 @@ impl<S: Simd> Quadratic<S> {
     #[simd]
     pub fn maximise(
         &mut self,
-        instance: &Instance<S>,
+        hull: Hull<S>,
         model: &Model<S>,
         tolerance: f64,
         watch: &Watch,
     ) -> Outcome {
-        let shape = &instance.shape;
+        let shape = &hull.shape;
         reset(&mut self.change, shape.members, 0.0);
         reset(&mut self.moved, shape.depth, shape.all(0.0));
         self.row.resize(shape.depth, shape.all(0.0));
@@ -102,7 +61,7 @@ impl<S: Simd> Quadratic<S> {
         self.gains.extend(model.gradient);
         self.others.clear();
         self.others.extend((0..shape.members).filter(|&member| model.weights[member] > 0.0));
-        self.choose_reference(instance, model, watch)?;
+        self.choose_reference(hull, model, watch)?;
 
         for _ in 0..20 + 8 * shape.members.min(shape.classes) {
             let best = argmax(&self.gains);
@@ -113,7 +72,7 @@ impl<S: Simd> Quadratic<S> {
             }
             if best != self.reference && !self.others.contains(&best) {
                 self.others.push(best);
-                self.extend_factor(instance, model, self.others.len(), watch)?;
+                self.extend_factor(hull, model, self.others.len(), watch)?;
             }
             while let Some(spent) = self.step_within_face(model, watch)? {
                 match self.others.iter().position(|&member| member == spent) {
@@ -121,14 +80,14 @@ impl<S: Simd> Quadratic<S> {
                         self.others.remove(position);
                         self.factor.remove(position);
                     }
-                    None => self.choose_reference(instance, model, watch)?,
+                    None => self.choose_reference(hull, model, watch)?,
                 }
             }
-            mix(instance, &self.change, &mut self.moved, watch)?;
+            hull.mix(&self.change, &mut self.moved, watch)?;
             for ((row, &moved), &metric) in self.row.iter_mut().zip(&self.moved).zip(model.metric) {
                 *row = moved * metric;
             }
-            negated_products(instance, &self.row, &mut self.gains, watch)?;
+            hull.negated_products(&self.row, &mut self.gains, watch)?;
             self.gains.iter_mut().zip(model.gradient).for_each(|(gain, slope)| *gain += slope);
         }
         Ok(())
@@ -136,19 +95,14 @@ impl<S: Simd> Quadratic<S> {
 
     /// Makes the heaviest of the others the reference, and factors the rest anew.
     #[inline(always)]
-    fn choose_reference(
-        &mut self,
-        instance: &Instance<S>,
-        model: &Model<S>,
-        watch: &Watch,
-    ) -> Outcome {
+    fn choose_reference(&mut self, hull: Hull<S>, model: &Model<S>, watch: &Watch) -> Outcome {
         self.step.clear();
         self.step
             .extend(self.others.iter().map(|&member| model.weights[member] + self.change[member]));
         self.reference = self.others.remove(argmax(&self.step));
         self.factor.clear();
         for count in 1..=self.others.len() {
-            self.extend_factor(instance, model, count, watch)?;
+            self.extend_factor(hull, model, count, watch)?;
         }
         Ok(())
     }
@@ -157,21 +111,21 @@ impl<S: Simd> Quadratic<S> {
     #[simd]
     fn extend_factor(
         &mut self,
-        instance: &Instance<S>,
+        hull: Hull<S>,
         model: &Model<S>,
         count: usize,
         watch: &Watch,
     ) -> Outcome {
-        let (members, depth) = (&instance.probabilities, instance.shape.depth);
+        let depth = hull.shape.depth;
         let (reference, newest) =
-            (&members.row(self.reference)[..depth], &members.row(self.others[count - 1])[..depth]);
+            (&hull.row(self.reference)[..depth], &hull.row(self.others[count - 1])[..depth]);
         let (row, metric) = (&mut self.row[..depth], &model.metric[..depth]);
         for d in 0..depth {
             row[d] = (newest[d] - reference[d]) * metric[d];
         }
         self.step.clear();
         for &other in &self.others[..count] {
-            let (other, mut sum) = (&members.row(other)[..depth], instance.shape.all(0.0));
+            let (other, mut sum) = (&hull.row(other)[..depth], hull.shape.all(0.0));
             for d in 0..depth {
                 sum = (other[d] - reference[d]).mul_add(row[d], sum);
             }

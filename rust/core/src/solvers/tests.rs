@@ -1,10 +1,9 @@
 //! Planted optima, among them the degenerate ones: duplicates, dependent members, exact ties.
 
 use super::*;
-use crate::input::{Block, Options, Sets};
+use crate::lanes::Matrix;
 use crate::runtime::Watch;
-use crate::simd::{AtAnyLevel, Level};
-use crate::tile::{Instance, Matrix};
+use crate::simd::*;
 
 /// The highest Shannon entropy and the least squared norm in the hull of some members.
 struct Peaks<'a>(&'a [f64], usize);
@@ -14,13 +13,16 @@ impl AtAnyLevel for Peaks<'_> {
 
     fn run<S: Simd>(self, simd: S) -> (f64, f64) {
         let (Self(values, classes), watch) = (self, &Watch::idle());
-        let block = Block::from_slice(values, values.len() / classes, classes);
-        let sets = Sets::new(vec![block], None, Options::default());
-        let mut instance = Instance::for_instance(simd, &sets, false, watch).unwrap();
-        assert_eq!(instance.load(&sets, &[0], watch), Ok(0));
-        let mut solvers = Solvers::new(Precision::Float64);
-        let peak = solvers.max_entropy.solve(&instance, 0, Precision::Float64, watch).unwrap();
-        let shortest = solvers.least_norm.solve(&instance, watch).unwrap();
+        let padded = |row: &[f64], d: usize| {
+            Wide::<S>::from_fn(simd, |lane| row.get(4 * d + lane).copied().unwrap_or(0.0))
+        };
+        let rows = values.chunks(classes);
+        let vectors: Vec<_> =
+            rows.flat_map(|row| (0..classes.div_ceil(4)).map(|d| padded(row, d))).collect();
+        let hull = Hull::new(simd, classes, &vectors);
+        let (mut max_entropy, mut least_norm) = (MaxEntropy::new(), LeastNorm::new());
+        let peak = max_entropy.solve(hull, 0, Precision::Float64, watch).unwrap();
+        let shortest = least_norm.solve(hull, watch).unwrap();
         assert!(peak.open_gap() == 0.0 && shortest.slack < 1e-10);
         (peak.value, shortest.squared_norm)
     }

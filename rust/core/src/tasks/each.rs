@@ -1,108 +1,131 @@
-//! The pass for tasks that take one instance at a time, in float64.
+//! The pass for tasks that take one instance at a time.
 
 use std::ops::Range;
 
-use crate::input::Sets;
+use super::Witnesses;
+use crate::input::Batch;
 use crate::runtime::{Control, Findings, Outcome, Stop, Watch, chunks, run};
 use crate::simd::*;
-use crate::tile::Instance;
 
-/// Counts an invalid instance, or stops at it.
-pub fn note_invalid(sets: &Sets, instance: usize, findings: &mut Findings) -> Outcome {
-    findings.invalid += 1;
-    if sets.options.skip_invalid { Ok(()) } else { Err(Stop::Invalid(instance)) }
-}
-
-/// Work that gives each instance a row of results.
-pub trait PerInstance: Sync {
-    type Value: Copy + Send + Sync;
+/// Work that gives each instance its share of the results, an `Out`.
+pub trait PerInstance<Out>: Sync {
     /// One thread's scratch.
     type State<S: Simd>;
 
-    /// What masked and skipped instances get.
-    const BLANK: Self::Value;
+    fn start<S: Simd>(&self, simd: S, batch: &Batch, watch: &Watch) -> Outcome<Self::State<S>>;
 
-    fn needs_logs(&self) -> bool {
-        false
-    }
-
-    fn start<S: Simd>(&self, instance: &Instance<S>) -> Self::State<S>;
-
-    fn visit<S: Simd>(
-        &self,
-        state: &mut Self::State<S>,
-        visit: Visit<S>,
-        out: &mut [Self::Value],
-    ) -> Outcome;
+    /// Stops at an invalid instance with [`Stop::Invalid`], before it writes anything.
+    fn visit<S: Simd>(&self, state: &mut Self::State<S>, visit: Visit, out: Out) -> Outcome;
 }
 
-pub struct Visit<'a, S: Simd> {
+pub struct Visit<'a> {
+    pub batch: &'a Batch<'a>,
     pub index: usize,
-    pub instance: &'a Instance<S>,
     pub findings: &'a mut Findings,
     pub watch: &'a Watch<'a>,
 }
 
-/// Reads the instance at `index`, and says whether it is there to be used.
-pub fn load<S: Simd>(
-    instance: &mut Instance<S>,
-    sets: &Sets,
-    index: usize,
-    findings: &mut Findings,
-    watch: &Watch,
-) -> Outcome<bool> {
-    if !sets.includes(index) {
-        return watch.tick(1).map(|()| false);
+/// Runs `visit` on an instance unless it is masked, and counts it if it is invalid.
+pub(super) fn unless_masked(
+    Visit { batch, index, findings, watch }: Visit,
+    visit: impl FnOnce(Visit) -> Outcome,
+) -> Outcome {
+    if !batch.includes(index) {
+        return watch.tick(1);
     }
-    if instance.load(sets, &[index], watch)? != 0 {
-        return note_invalid(sets, index, findings).map(|()| false);
+    match visit(Visit { batch, index, findings, watch }) {
+        Err(Stop::Invalid(_)) if batch.settings.skip_invalid => {
+            findings.invalid += 1;
+            Ok(())
+        }
+        outcome => outcome,
     }
-    Ok(true)
 }
 
-/// Runs `task` on `instances`, each of which has an equal share of `out`.
-pub fn each_instance<T: PerInstance>(
-    sets: &Sets,
+/// Results in which each instance has an equal share.
+pub trait Shares: Send {
+    /// Takes off the shares of the first `count` of its `instances`.
+    fn split_off(&mut self, count: usize, instances: usize) -> Self;
+
+    /// Fills in what masked and skipped instances get.
+    fn blank(&mut self);
+}
+
+macro_rules! shares_of {
+    ($($type:ty = $blank:expr),*) => {$(
+        impl Shares for &mut [$type] {
+            fn split_off(&mut self, count: usize, instances: usize) -> Self {
+                let length = self.len() / instances * count;
+                self.split_off_mut(..length).expect("the count is among the instances")
+            }
+
+            fn blank(&mut self) {
+                self.fill($blank);
+            }
+        }
+    )*};
+}
+shares_of!(f64 = f64::NAN, i64 = -1, bool = false);
+
+impl Shares for Witnesses<'_> {
+    fn split_off(&mut self, count: usize, instances: usize) -> Self {
+        Self {
+            value: Shares::split_off(&mut self.value, count, instances),
+            gap: Shares::split_off(&mut self.gap, count, instances),
+            action: Shares::split_off(&mut self.action, count, instances),
+            truth: Shares::split_off(&mut self.truth, count, instances),
+            prediction: Shares::split_off(&mut self.prediction, count, instances),
+        }
+    }
+
+    fn blank(&mut self) {
+        self.action.blank();
+        for numbers in [&mut self.value, &mut self.gap, &mut self.truth, &mut self.prediction] {
+            numbers.blank();
+        }
+    }
+}
+
+/// Runs `task` on `instances`, which share `out`.
+pub fn each_instance<Out: Shares, T: PerInstance<Out>>(
+    batch: &Batch,
     instances: Range<usize>,
     task: &T,
-    out: &mut [T::Value],
+    out: Out,
     control: &Control,
 ) -> Outcome<Findings> {
-    if instances.is_empty() {
-        return Ok(Findings::default());
-    }
-    control.level.dispatch(Pass { sets, instances, task, out, control })
+    control.level.dispatch(Pass { batch, instances, task, out, control })
 }
 
-struct Pass<'a, T: PerInstance> {
-    sets: &'a Sets<'a>,
+struct Pass<'a, Out, T> {
+    batch: &'a Batch<'a>,
     instances: Range<usize>,
     task: &'a T,
-    out: &'a mut [T::Value],
+    out: Out,
     control: &'a Control<'a>,
 }
 
-impl<T: PerInstance> AtAnyLevel for Pass<'_, T> {
+impl<Out: Shares, T: PerInstance<Out>> AtAnyLevel for Pass<'_, Out, T> {
     type Output = Outcome<Findings>;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { sets, instances, task, out, control } = self;
-        let width = out.len() / instances.len();
-        let length = control.chunk_length(instances.len(), 8 * sets.members * sets.classes);
+        let Self { batch, instances, task, mut out, control } = self;
+        let length = control.chunk_length(instances.len(), 8 * batch.rows * batch.classes);
+        let end = instances.end;
+        let pieces = chunks(instances, length)
+            .map(|chunk| (chunk.clone(), out.split_off(chunk.len(), end - chunk.start)));
         run(
             control,
-            chunks(instances, length).zip(out.chunks_mut(length * width)),
-            |watch| {
-                let instance = Instance::for_instance(simd, sets, task.needs_logs(), watch)?;
-                Ok((task.start(&instance), instance))
-            },
-            |(state, instance), indices, out, findings, watch| {
-                for (index, out) in indices.zip(out.chunks_exact_mut(width)) {
-                    if load(instance, sets, index, findings, watch)? {
-                        task.visit(state, Visit { index, instance, findings, watch }, out)?;
-                    } else {
-                        out.fill(T::BLANK);
+            pieces,
+            |watch| task.start(simd, batch, watch),
+            |state, indices, mut piece, findings, watch| {
+                for index in indices.clone() {
+                    let mut out = piece.split_off(1, indices.end - index);
+                    if batch.settings.skip_invalid || !batch.includes(index) {
+                        out.blank();
                     }
+                    let visit = Visit { batch, index, findings, watch };
+                    unless_masked(visit, |visit| task.visit(state, visit, out))?;
                 }
                 Ok(())
             },

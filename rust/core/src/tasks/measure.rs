@@ -1,6 +1,6 @@
 //! The measures, each as a sum or difference of what one pass computes.
 
-use crate::losses::LossSpec;
+use crate::loss::Loss;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -12,6 +12,7 @@ pub enum Measure {
     BayesTotal,
     BayesAleatoric,
     BayesEpistemic,
+    Margin,
     EntropyGap,
     EntropyMinusHartley,
     Hartley,
@@ -20,46 +21,50 @@ pub enum Measure {
 
 /// One result per instance.
 #[derive(Clone, Debug)]
-pub struct Column {
+pub struct Request {
     pub measure: Measure,
     /// Not used by `Hartley` and `HartleyError`.
-    pub loss: LossSpec,
+    pub loss: Loss,
     /// A factor on the result, which changes the base of a logarithm.
     pub scale: f64,
 }
 
+/// What a kind of set computes under a loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Statistic {
+pub enum Statistic {
     Divergence,
     LowestEntropy,
     HighestMemberEntropy,
     HighestHullEntropy,
     MeanEntropy,
+    /// Of the members' mean, or of the centre.
     EntropyOfMean,
+    /// 1 less the lead of that point's top class. It comes under the zero-one loss.
+    Margin,
+}
+
+impl Statistic {
+    pub const COUNT: usize = Self::Margin as usize + 1;
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Operand {
+    Of(Statistic),
     Hartley,
     HartleyError,
 }
 
-impl Statistic {
-    /// How many, from the first, belong to a loss.
-    pub const OF_A_LOSS: usize = 6;
-
-    pub fn is_of_a_loss(self) -> bool {
-        (self as usize) < Self::OF_A_LOSS
-    }
-}
-
 #[derive(Clone, Copy)]
 pub(super) enum Formula {
-    Just(Statistic),
-    Sum(Statistic, Statistic),
+    Just(Operand),
+    Sum(Operand, Operand),
     /// Never negative in exact arithmetic, so rounding is cut off at 0.
-    Excess(Statistic, Statistic),
+    Excess(Operand, Operand),
 }
 
 impl Formula {
-    pub fn statistics(&self) -> [Statistic; 2] {
-        match *self {
+    pub fn operands(self) -> [Operand; 2] {
+        match self {
             Self::Just(a) => [a, a],
             Self::Sum(a, b) | Self::Excess(a, b) => [a, b],
         }
@@ -77,6 +82,7 @@ impl Measure {
             "bayes_total" => Self::BayesTotal,
             "bayes_aleatoric" => Self::BayesAleatoric,
             "bayes_epistemic" => Self::BayesEpistemic,
+            "margin" => Self::Margin,
             "entropy_gap" => Self::EntropyGap,
             "entropy_minus_hartley" => Self::EntropyMinusHartley,
             "hartley" => Self::Hartley,
@@ -86,19 +92,20 @@ impl Measure {
     }
 
     pub(super) fn formula(self, convex: bool) -> Formula {
-        use {Formula::*, Statistic::*};
-        let highest = if convex { HighestHullEntropy } else { HighestMemberEntropy };
+        use {Formula::*, Operand::*, Statistic::*};
+        let highest = if convex { Of(HighestHullEntropy) } else { Of(HighestMemberEntropy) };
         match self {
-            Self::Epistemic => Just(Divergence),
-            Self::AleatoricLower => Just(LowestEntropy),
+            Self::Epistemic => Just(Of(Divergence)),
+            Self::AleatoricLower => Just(Of(LowestEntropy)),
             Self::AleatoricUpper => Just(highest),
-            Self::TotalLower => Sum(LowestEntropy, Divergence),
-            Self::TotalUpper => Sum(highest, Divergence),
-            Self::BayesTotal => Just(EntropyOfMean),
-            Self::BayesAleatoric => Just(MeanEntropy),
-            Self::BayesEpistemic => Excess(EntropyOfMean, MeanEntropy),
-            Self::EntropyGap => Excess(highest, LowestEntropy),
-            Self::EntropyMinusHartley => Excess(HighestHullEntropy, Hartley),
+            Self::TotalLower => Sum(Of(LowestEntropy), Of(Divergence)),
+            Self::TotalUpper => Sum(highest, Of(Divergence)),
+            Self::BayesTotal => Just(Of(EntropyOfMean)),
+            Self::BayesAleatoric => Just(Of(MeanEntropy)),
+            Self::BayesEpistemic => Excess(Of(EntropyOfMean), Of(MeanEntropy)),
+            Self::EntropyGap => Excess(highest, Of(LowestEntropy)),
+            Self::EntropyMinusHartley => Excess(Of(HighestHullEntropy), Hartley),
+            Self::Margin => Just(Of(Margin)),
             Self::Hartley => Just(Hartley),
             Self::HartleyError => Just(HartleyError),
         }

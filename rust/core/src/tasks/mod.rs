@@ -1,19 +1,16 @@
-//! What callers can ask of a batch of credal sets. Each task is one pass over the data.
+//! What callers can ask of a batch of credal sets, and the passes over the data that every kind
+//! of set shares: masks, threads and invalid instances are dealt with here.
 
-mod decide;
-mod describe;
 mod each;
-mod explain;
-mod likelihood;
 mod measure;
+mod plan;
+mod questions;
 mod score;
-mod scorer;
+mod sum;
 
-pub use decide::{PointRule, SetRule, distance, predict, predict_set};
-pub use describe::{Summary, describe};
-pub use explain::explain;
-pub use likelihood::log_likelihood;
-pub use measure::{Column, Measure};
-pub use score::score;
-
-pub use crate::kernels::hartley::HartleyMethod;
+pub use each::{PerInstance, Visit, each_instance};
+pub use measure::{Measure, Request, Statistic};
+pub use plan::{Need, Plan};
+pub use questions::{Extreme, PointRule, SetRule, Summary, Targets, Witnesses};
+pub use score::{GROUP, Scoring, Statistics, Worker, score_in_groups};
+pub use sum::{Summand, sum_over_instances};

@@ -1,0 +1,73 @@
+//! Numbers in rows, as the solvers take them.
+
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+
+/// Numbers with a row per member.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    values: &'a [f64],
+    pub rows: usize,
+    pub columns: usize,
+    stride: usize,
+}
+
+impl<'a> Matrix<'a> {
+    pub fn new(values: &'a [f64], columns: usize) -> Self {
+        Self { values, rows: values.len() / columns, columns, stride: columns }
+    }
+
+    /// The first `columns` numbers of each row of `vectors`, which are as short as can hold them.
+    #[inline(always)]
+    pub fn of_vectors<S: Simd>(vectors: &'a [Wide<S>], columns: usize) -> Self {
+        const { assert!(size_of::<Wide<S>>() == size_of::<[f64; 4]>()) };
+        // SAFETY: fearless_simd gives `f64x4` the layout of `[f64; 4]`, more strictly aligned.
+        let values =
+            unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), 4 * vectors.len()) };
+        let stride = columns.next_multiple_of(4);
+        Self { values, rows: values.len() / stride, columns, stride }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &'a [f64] {
+        &self.values[row * self.stride..][..self.columns]
+    }
+
+    #[inline(always)]
+    pub fn at(&self, row: usize, column: usize) -> f64 {
+        self.values[row * self.stride + column]
+    }
+
+    /// Sets `mixture` to the sum of the rows times their `weights`.
+    pub fn mix(&self, weights: &[f64], mixture: &mut Vec<f64>, watch: &Watch) -> Outcome {
+        mixture.clear();
+        mixture.resize(self.columns, 0.0);
+        for (row, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight != 0.0) {
+            mixture.iter_mut().zip(self.row(row)).for_each(|(sum, value)| *sum += weight * value);
+            watch.tick(self.columns)?;
+        }
+        Ok(())
+    }
+
+    /// Sets `out` to the mean row.
+    pub fn mean(&self, out: &mut [f64], watch: &Watch) -> Outcome {
+        self.fold_columns(out, |sum, value| sum + value, watch)?;
+        out.iter_mut().for_each(|sum| *sum /= self.rows as f64);
+        Ok(())
+    }
+
+    /// Sets `out` to each column's `reduce` over the rows.
+    pub fn fold_columns(
+        &self,
+        out: &mut [f64],
+        reduce: impl Fn(f64, f64) -> f64,
+        watch: &Watch,
+    ) -> Outcome {
+        out.copy_from_slice(self.row(0));
+        for row in 1..self.rows {
+            out.iter_mut().zip(self.row(row)).for_each(|(out, &value)| *out = reduce(*out, value));
+            watch.tick(self.columns)?;
+        }
+        Ok(())
+    }
+}

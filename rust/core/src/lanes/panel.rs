@@ -1,0 +1,72 @@
+//! Vectors in rows, as the kernels take them.
+
+use super::Matrix;
+use crate::runtime::{Outcome, Stop, Watch, filled};
+use crate::simd::*;
+
+/// Rows of `depth` vectors each.
+pub struct Panel<V> {
+    vectors: Vec<V>,
+    count: usize,
+    depth: usize,
+}
+
+impl<V: Vector> Panel<V> {
+    pub fn new(simd: V::Simd, count: usize, depth: usize, watch: &Watch) -> Outcome<Self> {
+        let length = count.checked_mul(depth).ok_or(Stop::OutOfMemory)?;
+        Ok(Self { vectors: filled(V::all(simd, 0.0), length, watch)?, count, depth })
+    }
+
+    /// The scratch in `slot`, made on first use or when its size changes.
+    #[inline(always)]
+    pub fn kept<'a>(
+        slot: &'a mut Option<Self>,
+        simd: V::Simd,
+        (count, depth): (usize, usize),
+        watch: &Watch,
+    ) -> Outcome<&'a mut Self> {
+        slot.take_if(|kept| (kept.count, kept.depth) != (count, depth));
+        Ok(match slot {
+            Some(kept) => kept,
+            None => slot.insert(Self::new(simd, count, depth, watch)?),
+        })
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[V] {
+        &self.vectors[row * self.depth..][..self.depth]
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> &mut [V] {
+        &mut self.vectors[row * self.depth..][..self.depth]
+    }
+
+    #[inline(always)]
+    pub fn vectors(&self) -> &[V] {
+        &self.vectors
+    }
+
+    #[inline(always)]
+    pub fn vectors_mut(&mut self) -> &mut [V] {
+        &mut self.vectors
+    }
+}
+
+impl<S: Simd> Panel<Wide<S>> {
+    /// The numbers of rows that hold `columns` each.
+    #[inline(always)]
+    pub fn matrix(&self, columns: usize) -> Matrix<'_> {
+        Matrix::of_vectors(&self.vectors, columns)
+    }
+}

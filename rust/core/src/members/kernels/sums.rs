@@ -1,0 +1,161 @@
+//! Kernels with one result per member or per class.
+
+use super::in_blocks;
+use crate::lanes::{Panel, Shape};
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+
+/// A term of a sum over the classes.
+pub trait Term: Copy {
+    fn add<V: Vector>(a: V, b: V, sum: V) -> V;
+}
+
+#[derive(Clone, Copy)]
+pub struct Product;
+
+impl Term for Product {
+    #[inline(always)]
+    fn add<V: Vector>(a: V, b: V, sum: V) -> V {
+        a.mul_add(b, sum)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct SquaredDifference;
+
+impl Term for SquaredDifference {
+    #[inline(always)]
+    fn add<V: Vector>(a: V, b: V, sum: V) -> V {
+        (a - b).mul_add(a - b, sum)
+    }
+}
+
+/// `N` rows from `first` on. Cutting them by the caller's `depth` spares its loop the bounds checks.
+#[inline(always)]
+pub fn block<V: Vector, const N: usize>(rows: &Panel<V>, first: usize, depth: usize) -> [&[V]; N] {
+    let mut rest = &rows.vectors()[first * depth..];
+    let mut block = [rest; N];
+    for row in &mut block {
+        (*row, rest) = rest.split_at(depth);
+    }
+    block
+}
+
+/// The sums of `T` between each of `R` rows and each of `C`. Every kernel sums in this order, so
+/// equal rows give equal bits wherever they meet.
+#[inline(always)]
+pub fn table<V: Vector, T: Term, const R: usize, const C: usize>(
+    shape: &Shape<V>,
+    rows: [&[V]; R],
+    columns: [&[V]; C],
+) -> [[V; C]; R] {
+    let sums = inlined!(shape.sums::<10>(shape.depth, R * C, |sums, d| {
+        for r in 0..R {
+            for c in 0..C {
+                sums[r * C + c] = T::add(rows[r][d], columns[c][d], sums[r * C + c]);
+            }
+        }
+    }));
+    let mut table = [[shape.all(0.0); C]; R];
+    for r in 0..R {
+        for c in 0..C {
+            table[r][c] = shape.fold_sum(sums[r * C + c]);
+        }
+    }
+    table
+}
+
+/// Fills `$out`, a block of members at a time, from their unfolded `$sums`.
+macro_rules! per_member {
+    ($shape:ident, $out:ident, $watch:ident, |$first:ident, $size:ident| $sums:expr) => {{
+        in_blocks!($out.len(), |$first, $size| {
+            let out = &mut $out[$first..][..$size];
+            inlined!($shape.leaf(|$shape| {
+                let sums: [V; $size] = $sums;
+                for n in 0..$size {
+                    out[n] = $shape.fold_sum(sums[n]);
+                }
+            }));
+            $watch.tick($size * $shape.depth)?;
+        });
+        Ok(())
+    }};
+}
+
+/// Each member's ‖θ‖².
+#[inline(always)]
+pub fn squared_norms<V: Vector>(
+    shape: &Shape<V>,
+    rows: &Panel<V>,
+    out: &mut [V],
+    watch: &Watch,
+) -> Outcome {
+    per_member!(shape, out, watch, |first, N| {
+        let rows = block::<V, N>(rows, first, shape.depth);
+        inlined!(shape.sums::<N>(shape.depth, N, |sums, d| {
+            for n in 0..N {
+                sums[n] = Product::add(rows[n][d], rows[n][d], sums[n]);
+            }
+        }))
+    })
+}
+
+/// For each member, the sum of `T` between its row and `other`.
+#[inline(always)]
+pub fn against<V: Vector, T: Term>(
+    shape: &Shape<V>,
+    _: T,
+    rows: &Panel<V>,
+    other: &[V],
+    out: &mut [V],
+    watch: &Watch,
+) -> Outcome {
+    per_member!(shape, out, watch, |first, N| {
+        let (rows, other) = (block::<V, N>(rows, first, shape.depth), &other[..shape.depth]);
+        inlined!(shape.sums::<N>(shape.depth, N, |sums, d| {
+            for n in 0..N {
+                sums[n] = T::add(rows[n][d], other[d], sums[n]);
+            }
+        }))
+    })
+}
+
+/// Writes the members' mean row, and gives the instances whose members differ. Where they do not,
+/// the mean is their row to the bit.
+#[simd]
+pub fn mean<V: Vector>(
+    shape: &Shape<V>,
+    rows: &Panel<V>,
+    out: &mut [V],
+    watch: &Watch,
+) -> Outcome<V::Mask> {
+    let share = shape.all(1.0 / shape.members as f64);
+    let mut differ = V::Mask::splat(shape.simd, false);
+    let vectors = rows.vectors();
+    for (d, out) in out.iter_mut().enumerate() {
+        let mut varies = V::Mask::splat(shape.simd, false);
+        let [sum] = inlined!(shape.sums::<1>(shape.members, 1, |sum, member| {
+            let value = vectors[member * shape.depth + d];
+            varies |= !value.simd_eq(vectors[d]);
+            sum[0] += value;
+        }));
+        *out = varies.select(sum * share, vectors[d]);
+        differ |= varies;
+        watch.tick(shape.members)?;
+    }
+    Ok(shape.fold_any(differ))
+}
+
+/// How far a row's largest value lies above its second largest.
+#[inline(always)]
+pub fn lead<V: Vector>(shape: &Shape<V>, row: &[V]) -> V {
+    let zero = shape.all(0.0);
+    let (mut tops, mut seconds) = (zero, zero);
+    for &value in row {
+        (tops, seconds) = (tops.max(value), seconds.max(tops.min(value)));
+    }
+    let top = shape.fold_max(tops);
+    let at_top = tops.simd_eq(top);
+    let shared = shape.fold_sum(at_top.select(shape.all(1.0), zero)).simd_gt(shape.all(1.0));
+    shared.select(zero, top - shape.fold_max(at_top.select(seconds, tops)))
+}

@@ -1,0 +1,95 @@
+//! The Brier loss: H = 1 − ‖θ‖² and D = ‖θ − q‖².
+
+use super::{Case, Entropies, Farthest, LossKernels, farthest_pair};
+use crate::lanes::{highest, pick, smallest};
+use crate::members::kernels::diameter::Diameter;
+use crate::members::kernels::sums::{Product, against, squared_norms};
+use crate::members::tile::Tile;
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+use crate::solvers::Optimum;
+
+pub struct Brier<V> {
+    diameter: Diameter<V>,
+    scratch: Vec<V>,
+}
+
+impl<V: Vector> Brier<V> {
+    pub fn new() -> Self {
+        Self { diameter: Diameter::new(), scratch: Vec::new() }
+    }
+}
+
+impl<V: Vector> LossKernels<V> for Brier<V> {
+    #[simd]
+    fn entropies(&mut self, tile: &Tile<V>, out: &mut Entropies<V>, watch: &Watch) -> Outcome {
+        squared_norms(&tile.shape, &tile.probabilities, &mut out.complements, watch)?;
+        out.take_from_complements();
+        Ok(())
+    }
+
+    fn epistemic_needs_entropies(&self) -> bool {
+        false
+    }
+
+    fn epistemic(
+        &mut self,
+        tile: &Tile<V>,
+        _: &Entropies<V>,
+        _: bool,
+        watch: &Watch,
+    ) -> Outcome<(V, u64)> {
+        Ok((self.diameter.of(&tile.shape, &tile.probabilities, None, watch)?, 0))
+    }
+
+    fn peaks_between_members(
+        &mut self,
+        tile: &Tile<V>,
+        entropies: &Entropies<V>,
+        watch: &Watch,
+    ) -> Outcome<u64> {
+        shorter_between_members(tile, entropies, &mut self.scratch, watch)
+    }
+
+    fn farthest(&mut self, case: &mut Case<V::Simd>, _: bool, watch: &Watch) -> Outcome<Farthest> {
+        let instance = case.instance;
+        let members = instance.matrix();
+        farthest_pair(instance, watch, |truth, prediction| {
+            members
+                .row(truth)
+                .iter()
+                .zip(members.row(prediction))
+                .map(|(a, b)| (a - b).powi(2))
+                .sum()
+        })
+    }
+
+    fn peak<'s>(
+        &mut self,
+        case: &'s mut Case<V::Simd>,
+        _: usize,
+        watch: &Watch,
+    ) -> Outcome<Optimum<'s>> {
+        let point = case.shortest(watch)?;
+        Ok(Optimum::new(1.0 - point.squared_norm, 2.0 * point.slack, point.weights))
+    }
+}
+
+/// The instances whose hull may hold a shorter point than the member q of highest entropy: those
+/// where some member has θ · q below ‖q‖², by more than rounding.
+#[simd]
+pub fn shorter_between_members<V: Vector>(
+    tile: &Tile<V>,
+    entropies: &Entropies<V>,
+    scratch: &mut Vec<V>,
+    watch: &Watch,
+) -> Outcome<u64> {
+    let shape = &tile.shape;
+    scratch.resize(shape.depth + shape.members, shape.all(0.0));
+    let (shortest, products) = scratch.split_at_mut(shape.depth);
+    let best = highest(&entropies.values, 0..shape.members);
+    pick(shape, &tile.probabilities, &best, shortest);
+    against(shape, Product, &tile.probabilities, shortest, products, watch)?;
+    let own = V::from_fn(shape.simd, |lane| products[best[lane]][lane]);
+    Ok(smallest(products).simd_lt(own * shape.all(1.0 - 2.0 * V::EPSILON)).to_bitmask())
+}

@@ -1,0 +1,89 @@
+//! The spherical loss: H = 1 − ‖θ‖ and D = ½ ‖θ‖ · ‖θ/‖θ‖ − q/‖q‖‖².
+
+use super::brier::shorter_between_members;
+use super::{Case, Entropies, Farthest, LossKernels, farthest_pair};
+use crate::lanes::Panel;
+use crate::members::kernels::diameter::Diameter;
+use crate::members::kernels::sums::squared_norms;
+use crate::members::tile::Tile;
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+use crate::solvers::Optimum;
+
+pub struct Spherical<V> {
+    directions: Option<Panel<V>>,
+    diameter: Diameter<V>,
+    scratch: Vec<V>,
+}
+
+impl<V: Vector> Spherical<V> {
+    pub fn new() -> Self {
+        Self { directions: None, diameter: Diameter::new(), scratch: Vec::new() }
+    }
+}
+
+impl<V: Vector> LossKernels<V> for Spherical<V> {
+    #[simd]
+    fn entropies(&mut self, tile: &Tile<V>, out: &mut Entropies<V>, watch: &Watch) -> Outcome {
+        squared_norms(&tile.shape, &tile.probabilities, &mut out.complements, watch)?;
+        for norm in &mut out.complements {
+            *norm = norm.sqrt();
+        }
+        out.take_from_complements();
+        Ok(())
+    }
+
+    #[simd]
+    fn epistemic(
+        &mut self,
+        tile: &Tile<V>,
+        entropies: &Entropies<V>,
+        _: bool,
+        watch: &Watch,
+    ) -> Outcome<(V, u64)> {
+        let (shape, norms) = (&tile.shape, &entropies.complements);
+        let directions =
+            Panel::kept(&mut self.directions, shape.simd, (shape.members, shape.depth), watch)?;
+        for (member, &norm) in norms.iter().enumerate() {
+            let inverse = shape.all(1.0) / norm;
+            for (unit, &p) in
+                directions.row_mut(member).iter_mut().zip(tile.probabilities.row(member))
+            {
+                *unit = p * inverse;
+            }
+            watch.tick(shape.depth)?;
+        }
+        Ok((self.diameter.of(shape, directions, Some(norms), watch)? * shape.all(0.5), 0))
+    }
+
+    fn peaks_between_members(
+        &mut self,
+        tile: &Tile<V>,
+        entropies: &Entropies<V>,
+        watch: &Watch,
+    ) -> Outcome<u64> {
+        shorter_between_members(tile, entropies, &mut self.scratch, watch)
+    }
+
+    fn farthest(&mut self, case: &mut Case<V::Simd>, _: bool, watch: &Watch) -> Outcome<Farthest> {
+        let members = case.instance.matrix();
+        let norm = |row: &[f64]| row.iter().map(|p| p * p).sum::<f64>().sqrt();
+        farthest_pair(case.instance, watch, |truth, prediction| {
+            let (truth, prediction) = (members.row(truth), members.row(prediction));
+            let (own, other) = (norm(truth), norm(prediction));
+            let apart = truth.iter().zip(prediction).map(|(a, b)| (a / own - b / other).powi(2));
+            0.5 * own * apart.sum::<f64>()
+        })
+    }
+
+    fn peak<'s>(
+        &mut self,
+        case: &'s mut Case<V::Simd>,
+        _: usize,
+        watch: &Watch,
+    ) -> Outcome<Optimum<'s>> {
+        let point = case.shortest(watch)?;
+        let norm = point.squared_norm.sqrt();
+        Ok(Optimum::new(1.0 - norm, point.slack / norm, point.weights))
+    }
+}
