@@ -1,0 +1,37 @@
+"""What the benchmarks share: timing in turns, a check that contenders agree, and table rows."""
+
+import os
+import time
+
+import numpy as np
+
+THREADS = 2
+# On a busy machine only CPU time means anything. Set this, and use one thread.
+_CLOCK = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
+
+
+def seconds(call, repeats=3, pause=0.05):
+    """The best time after a warm-up; the pause lets other libraries' spinning threads sleep."""
+    time.sleep(pause)
+    call()
+    times = []
+    for _ in range(repeats):
+        start = _CLOCK()
+        call()
+        times.append(_CLOCK() - start)
+    return min(times)
+
+
+def race(*calls, rounds=3, repeats=2, pause=0.05):
+    """Each call's best seconds. They take turns, so a busy spell cannot fall on one alone."""
+    times = [[seconds(call, repeats, pause) for call in calls] for _ in range(rounds)]
+    return [min(own) for own in zip(*times, strict=True)]
+
+
+def agree(ours, theirs, rtol=1e-4, atol=2e-5):
+    np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol)
+
+
+def show(*cells):
+    """One row of a table: a label, then right-aligned cells."""
+    print(f"  {cells[0]:<34}" + "".join(f"{cell:>13}" for cell in cells[1:]), flush=True)
