@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Literal, overload
 
-from credaluq._engine.findings import Findings
+from credaluq._engine import Findings, Sampling
 from credaluq._interop.arrays import Floats
 from credaluq._losses import Loss
-from credaluq._scoring.passes import DEFAULT_ORDERS, Sampling, compute, default_sampling, request
+from credaluq._scoring.passes import DEFAULT_ORDERS, compute, default_sampling, request
 from credaluq._scoring.vocabulary import Vocabulary, look_up
 from credaluq._set import Batch, Sets, as_sets, batch_of
 from credaluq._set.bounds import Bounds
@@ -85,7 +85,11 @@ def _available(wanted: Vocabulary, batch: Batch) -> Vocabulary:
 
 
 def _of_one_loss(
-    sets: Sets, families: tuple[str, ...], loss: Loss, base: float | None, sampling: Sampling = None
+    sets: Sets,
+    families: tuple[str, ...],
+    loss: Loss,
+    base: float | None,
+    sampling: Sampling | None = None,
 ) -> list[Floats]:
     batch = batch_of(sets)
     outputs, findings = compute(
@@ -190,7 +194,7 @@ def hartley(
     return value, error
 
 
-def _sampling(batch: Batch, method: str, samples: int | None, seed: int) -> Sampling:
+def _sampling(batch: Batch, method: str, samples: int | None, seed: int) -> Sampling | None:
     method = one_of(method, "method", ("auto", "exact", "sampled"))
     # A standard error needs two.
     orders = DEFAULT_ORDERS if samples is None else integer(samples, "samples", least=2, most=2**40)
@@ -201,4 +205,4 @@ def _sampling(batch: Batch, method: str, samples: int | None, seed: int) -> Samp
             f'subset; got {batch.n_classes}. Use method="sampled".'
         )
     exact = default_sampling(batch) is None if method == "auto" else method == "exact"
-    return None if exact else (orders, seed)
+    return None if exact else Sampling(orders, seed)

@@ -6,14 +6,12 @@ import math
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
-from credaluq._engine import core
-from credaluq._engine.findings import Findings
+from credaluq._engine import Findings, Request, Sampling, core
 from credaluq._interop.arrays import Floats
-from credaluq._losses import CheckedLoss, Loss, checked_loss
+from credaluq._losses import Loss, checked_loss
 from credaluq._losses.functions import evaluate
 from credaluq._set import Batch
 from credaluq._utils.progress import progress_bar
@@ -21,30 +19,29 @@ from credaluq._utils.progress import progress_bar
 MOST_CLASSES_EXACT_BY_DEFAULT = 16
 DEFAULT_ORDERS = 1024
 
-# The family of measure, its loss, and a factor on the result.
-Request: TypeAlias = tuple[str, CheckedLoss, float]
-# Hartley's number of random orders and their seed; None for the exact sum.
-Sampling: TypeAlias = tuple[int, int] | None
-
 
 def request(family: str, loss: Loss, batch: Batch, base: float | None) -> Request:
     checked = checked_loss(loss, batch)
     if refusal := batch.refusal(family, checked):
         raise ValueError(refusal)
     if base is None:
-        return family, checked, 1.0
+        return Request(family, checked, 1.0)
     if not (isinstance(base, numbers.Real) and 1 < base < math.inf):
         raise ValueError(f"base must be a finite number above 1, such as 2 for bits; got {base!r}.")
-    is_log = isinstance(checked, str) and checked == "log"
-    return family, checked, 1 / math.log(base) if is_log else 1.0
+    is_log = isinstance(checked, str) and checked in core.LOGARITHMIC_LOSSES
+    return Request(family, checked, 1 / math.log(base) if is_log else 1.0)
 
 
-def default_sampling(batch: Batch) -> Sampling:
-    return None if batch.n_classes <= MOST_CLASSES_EXACT_BY_DEFAULT else (DEFAULT_ORDERS, 0)
+def default_sampling(batch: Batch) -> Sampling | None:
+    """None stands for the exact sum."""
+    return None if batch.n_classes <= MOST_CLASSES_EXACT_BY_DEFAULT else Sampling(DEFAULT_ORDERS, 0)
 
 
 def compute(
-    batch: Batch, requests: Sequence[Request], sampling: Sampling = None, progress: bool = False
+    batch: Batch,
+    requests: Sequence[Request],
+    sampling: Sampling | None = None,
+    progress: bool = False,
 ) -> tuple[list[Floats], Findings]:
     outputs, native = [], True
     for _, loss, _ in requests:
@@ -61,7 +58,7 @@ def compute(
         for positions in passes.values():
             report = _reporter(advance)
             mine, theirs = [requests[at] for at in positions], [outputs[at] for at in positions]
-            if callable(loss := mine[0][1]):
+            if callable(loss := mine[0].loss):
                 wanted = [(family, out) for (family, _, _), out in zip(mine, theirs, strict=True)]
                 found.append(evaluate(batch, loss, wanted, report))
             else:

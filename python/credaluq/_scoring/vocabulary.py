@@ -29,6 +29,9 @@ _BUILT_IN: Vocabulary = {
     "entropy_minus_hartley": ("entropy_minus_hartley", "log"),
     **_of_losses(BAYES, _NAMED),
     "mutual_information": ("bayes_epistemic", "log"),
+    "least_confidence": ("bayes_total", "zero_one"),
+    "margin": ("margin", "zero_one"),
+    "predictive_entropy": ("bayes_total", "log"),
 }
 
 # Fixed for good, whatever losses are added.
