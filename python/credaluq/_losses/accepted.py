@@ -32,7 +32,8 @@ def checked_loss(loss: object, batch: Batch) -> CheckedLoss:
         )
     if batch.options.convex:
         raise ValueError(
-            "A loss function needs CredalSet(..., convex=False), since nothing says where its "
+            batch.refusal("epistemic", loss)
+            or "A loss function needs CredalSet(..., convex=False), since nothing says where its "
             "optima lie in a hull. A CostMatrix is exact over the hull."
         )
     return loss

@@ -34,6 +34,7 @@ class BlockScorer:
     options: Mapping[str, Any]  # the keywords of `CredalSet` that say what the numbers mean
     threads: int | None = None
     binary: bool = False  # a block's last axis holds one number, for class 1 of two
+    envelope: bool = False  # score the intervals around the members
 
     def score(
         self,
@@ -56,6 +57,8 @@ class BlockScorer:
         sets = sets_of(batch_of(sets).changed(axes=axes))
         try:
             with nullcontext() if self.threads is None else threads(self.threads):
+                if self.envelope:
+                    sets = sets.envelope()
                 scores, findings = score_quietly(sets, self.measures, base=self.base)
         except InvalidPrediction as error:
             if start is not None:

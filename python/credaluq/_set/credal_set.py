@@ -13,6 +13,7 @@ from credaluq._set.axes import arrange
 from credaluq._set.batch import Batch
 from credaluq._set.bounds import Bounds
 from credaluq._set.diagnosis import warn_if_probabilities
+from credaluq._set.intervals import envelope_of, from_intervals
 from credaluq._set.members import Members, members_of, plausible_members
 from credaluq._set.options import DEFAULTS, checked_mask, checked_options
 
@@ -109,6 +110,30 @@ class CredalSet:
         """
         return cls(_Binary(positive), **options)
 
+    @classmethod
+    def from_intervals(cls, lower: Any, upper: Any, **options: Any) -> Self:
+        """Every distribution within a lower and an upper probability for each class.
+
+        Parameters
+        ----------
+        lower, upper
+            Arrays, tensors or data frames of one shape (instances…, classes); they are borrowed.
+            An instance is invalid unless lower ≤ upper and Σ lower ≤ 1 ≤ Σ upper, within
+            `tolerance`. A bound that the others put out of reach is moved in.
+        **options
+            `class_axis` (the last by default), `classes`, `where`, `smoothing`, `tolerance` and
+            `on_invalid`, as for members.
+
+        Examples
+        --------
+        >>> sets = CredalSet.from_intervals([0.5, 0.1], [1.0, 0.4])
+        >>> sets.bounds()
+        Bounds(lower=array([0.6, 0.1]), upper=array([0.9, 0.4]))
+        >>> sets.mean()
+        array([0.75, 0.25])
+        """
+        return cls._holding(from_intervals(lower, upper, **options))
+
     @property
     def kind(self) -> str:
         """How the sets are given: "members", "shifts" or "intervals"."""
@@ -121,7 +146,7 @@ class CredalSet:
 
     @property
     def n_members(self) -> int:
-        """M, the number of members."""
+        """M, the number of members; 0 for intervals."""
         return self._batch.n_members
 
     @property
@@ -197,6 +222,16 @@ class CredalSet:
     def bounds(self) -> Bounds:
         """Each class's lower and upper probability: (…, K) each."""
         return self._batch.bounds()
+
+    def envelope(self) -> Self:
+        """The intervals of `bounds`, as sets. Each holds the set that it came from.
+
+        Names, the mask and `on_invalid` are kept, and any smoothing is part of the bounds.
+
+        >>> CredalSet(np.eye(3)[None]).envelope()
+        CredalSet(kind='intervals', shape=(1,), n_classes=3)
+        """
+        return self._holding(envelope_of(self._batch))
 
     @classmethod
     def _holding(cls, batch: Batch) -> Self:

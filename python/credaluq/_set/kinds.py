@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from credaluq._set.batch import Batch
+from credaluq._set.intervals import Intervals
 from credaluq._set.members import Members
 from credaluq._utils.stored import Format, State
 
-_KINDS: tuple[type[Batch], ...] = (Members,)
+_KINDS: tuple[type[Batch], ...] = (Members, Intervals)
 
 
 def _with_kind(state: State) -> State:

@@ -32,7 +32,9 @@ class InvalidPrediction(ValueError):
     reason
         A code that stays the same when the wording changes. Of one number: "nan", "infinite",
         "negative" or "above_one". Of a row: "no_class" (every logit is −inf), "sum", "zero_sum",
-        "unscalable_sum", or "class_axis" (another axis sums to 1). Later releases may add codes.
+        "unscalable_sum", or "class_axis" (another axis sums to 1). Of intervals: "crossed" (a
+        lower bound is above its upper), "swapped" (all are) or "empty". Later releases may add
+        codes.
     class_index, value, axis
         The class at fault, the number or sum at fault, and the axis that sums to 1, where known.
     problem
