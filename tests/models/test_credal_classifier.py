@@ -106,6 +106,12 @@ def test_trees_get_a_pseudo_count():
     assert_array_equal(raw.predict_credal(X).probabilities(), members(raw))
 
 
+def test_a_pseudo_count_that_is_passed_wins_even_if_it_is_the_default():
+    raw, usual = (fit(DecisionTreeClassifier(), pseudo_count=count) for count in (0, 1))
+    assert_array_equal(predict_credal(raw, X).probabilities(), members(raw))
+    assert_array_equal(predict_credal(raw, X, pseudo_count=1.0).mean(), usual.predict_proba(X))
+
+
 def test_every_member_knows_a_class_of_one_instance():
     rare = np.where(np.arange(len(X)) == 7, "rare", "common")
     model = fit(y=rare, n_members=20)

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import (
@@ -135,7 +136,8 @@ def test_a_samplers_step_is_skipped():
 def test_a_list_is_aligned_on_all_its_classes():
     first = GaussianNB().fit(X[codes != 0][1:], np.array(["c", "a", "b"])[codes[codes != 0][1:]])
     second = GaussianNB().fit(X[codes != 1], np.array(["c", "a", "b"])[codes[codes != 1]])
-    sets = predict_credal([first, second], X)
+    with pytest.warns(cq.CredalWarning, match="No member knows all the classes"):
+        sets = predict_credal([first, second], X)
     assert list(sets.classes) == ["a", "b", "c"]
     assert_allclose(sets.probabilities()[:, 0], np.insert(first.predict_proba(X), 2, 0, axis=1))
     assert_allclose(sets.probabilities()[:, 1], np.insert(second.predict_proba(X), 0, 0, axis=1))
@@ -146,7 +148,8 @@ def test_a_pseudo_count_is_spread_over_all_the_ensembles_classes(weight, size):
     rows, labels = [[0], [0], [0], [1]], [0, 0, 1, 1]
     tree = DecisionTreeClassifier().fit(rows, labels, sample_weight=np.full(4, weight))
     other = KNeighborsClassifier(1).fit([[0], [1]], [2, 0])
-    members = predict_credal([tree, other], [[0]], pseudo_count=1.5).probabilities()[0]
+    with pytest.warns(cq.CredalWarning, match="No member knows all"):
+        members = predict_credal([tree, other], [[0]], pseudo_count=1.5).probabilities()[0]
     assert_allclose(members[0], (size * np.array([2, 1, 0]) / 3 + 0.5) / (size + 1.5))
     assert_array_equal(members[1], [0, 0, 1])
 
@@ -212,9 +215,9 @@ def test_unequal_voting_weights_warn():
 )
 def test_boosting_is_refused_but_can_be_a_member(booster):
     fitted = make_pipeline(StandardScaler(), booster).fit(X, codes)
-    with pytest.raises(TypeError, match=r"stage corrects.*CredalClassifier"):
+    with pytest.raises(TypeError, match=r"stage corrects.*RegionClassifier.*CredalClassifier"):
         predict_credal(fitted, X)
-    assert_allclose(predict_credal([fitted], X).mean(), fitted.predict_proba(X))
+    assert_allclose(predict_credal([fitted, fitted], X).mean(), fitted.predict_proba(X))
 
 
 @pytest.mark.parametrize(
@@ -273,3 +276,66 @@ def test_a_frozen_voter_with_other_classes_is_refused():
     voters = [("old", FrozenEstimator(GaussianNB().fit(X, codes + 5))), ("new", forest())]
     with pytest.raises(ValueError, match="same labels"):
         predict_credal(VotingClassifier(voters, voting="soft").fit(X, codes), X)
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+@pytest.mark.parametrize("labels", [codes + 1, np.where(codes == 0, "no", "yes")])
+def test_a_calibrated_classifier_is_an_ensemble_of_its_folds(method, labels):
+    fitted = CalibratedClassifierCV(RidgeClassifier(), method=method, cv=3).fit(FRAME, labels)
+    sets = predict_credal(fitted, FRAME)
+    folds = [fold.predict_proba(FRAME) for fold in fitted.calibrated_classifiers_]
+    assert_allclose(sets.probabilities(), np.stack(folds, axis=1))
+    assert_allclose(sets.mean(), fitted.predict_proba(FRAME))
+    assert_array_equal(sets.classes, np.unique(labels))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: [GaussianNB().fit(X, codes)],
+        lambda: forest(1).fit(X, codes),
+        lambda: CalibratedClassifierCV(GaussianNB(), ensemble=False).fit(X, codes),
+    ],
+)
+def test_one_member_warns(build):
+    with pytest.warns(cq.CredalWarning, match="One member.*RegionClassifier"):
+        assert predict_credal(build(), X).n_members == 1
+
+
+def test_a_list_is_silent_if_some_member_knows_every_class():
+    members = [GaussianNB().fit(X[codes > 0], codes[codes > 0]), GaussianNB().fit(X, codes)]
+    assert predict_credal(members, X).n_classes == 3
+
+
+@pytest.mark.parametrize("ensemble", [forest(), bagging(), voting(), CalibratedClassifierCV(cv=2)])
+@pytest.mark.parametrize("rows", [FRAME[:1], FRAME], ids=["one row", "many"])
+def test_an_ensemble_that_is_not_its_members_mean_is_refused(ensemble, rows):
+    fitted = clone(ensemble).fit(FRAME, codes)
+    own = fitted.predict_proba
+    vars(fitted)["predict_proba"] = lambda frame: own(-frame)
+    with pytest.raises(ValueError, match="differs from its predict_proba"):
+        predict_credal(fitted, rows)
+
+
+def test_members_that_predict_at_random_are_not_refused():
+    class Noisy(GaussianNB):
+        rng = np.random.default_rng(0)
+
+        def predict_proba(self, X):
+            return self.rng.dirichlet(np.ones(3), len(X))
+
+    assert predict_credal(bagging(Noisy()).fit(X, codes), X).n_members == 10
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in forest().get_params(), reason="needs scikit-learn 1.10"
+)
+@pytest.mark.parametrize("kind", [RandomForestClassifier, ExtraTreesClassifier])
+@pytest.mark.parametrize("values", [["red", "green", "blue"], [30, 10, 20]])
+def test_a_forest_encodes_its_categories(kind, values):
+    frame = FRAME.assign(colour=pd.Categorical(np.array(values)[codes]))
+    fitted = kind(10, categorical_features=["colour"], random_state=0).fit(frame, codes == 1)
+    new = frame[codes > 0].assign(a=0.0)
+    new["colour"] = new["colour"].cat.remove_unused_categories()
+    assert_allclose(predict_credal(fitted, new, **RAW).mean(), fitted.predict_proba(new))
+    assert predict_credal(fitted, new).n_members == 5

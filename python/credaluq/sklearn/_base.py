@@ -67,6 +67,14 @@ class BaseCredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, A
     def _template(self) -> Any:
         return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
 
+    def _check_template(self) -> None:
+        template = self._template()
+        if not hasattr(template, "predict_proba") or isinstance(template, type):
+            raise TypeError(
+                f"estimator must be a classifier instance with predict_proba; got {template!r}. "
+                "CalibratedClassifierCV makes one from a classifier that has only scores."
+            )
+
     def _fit_params(self, params: dict[str, Any]) -> dict[str, Any]:
         """The keywords of `fit`, as the template's `fit` takes them."""
         if params and get_config()["enable_metadata_routing"]:

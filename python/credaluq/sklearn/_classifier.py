@@ -186,12 +186,7 @@ class CredalClassifier(BaseCredalClassifier):
 
     def _check_parameters(self) -> None:
         """Before any training, which may take long."""
-        template = self._template()
-        if not hasattr(template, "predict_proba") or isinstance(template, type):
-            raise TypeError(
-                f"estimator must be a classifier instance with predict_proba; got {template!r}. "
-                "CalibratedClassifierCV makes one from a classifier that has only scores."
-            )
+        self._check_template()
         integer(self.n_members, "n_members", least=1)
         for name in ("alpha", "smoothing"):
             number(getattr(self, name), name, least=0, most=1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -17,37 +18,62 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     VotingClassifier,
 )
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from credaluq._utils.errors import warn
-from credaluq.sklearn._members import Ensemble, Member, labelled_members
+from credaluq.sklearn._base import BaseCredalClassifier
+from credaluq.sklearn._mean_check import check_mean
+from credaluq.sklearn._members import Ensemble, Member, labelled_members, packages, unwrap
 
-__all__: list[str] = []
-
+_FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 _BOOSTERS = (AdaBoostClassifier, GradientBoostingClassifier, HistGradientBoostingClassifier)
 _BOOSTING_PACKAGES = {"catboost", "lightgbm", "xgboost"}
+_VIRTUAL_ENSEMBLES = (
+    " If it was trained with posterior_sampling=True, z = model.virtual_ensembles_predict(X) are "
+    "members too: use CredalSet(z, logits=True), or for two classes "
+    "CredalSet.from_binary(z[..., 0], member_axis=1, logits=True)."
+)
+
+
+def has_members(estimator: Any) -> bool:
+    """Whether `predict_credal` will find credal sets in this estimator once it is fitted."""
+    final = unwrap(estimator)[1]
+    if hasattr(final, "refit") and hasattr(final, "estimator"):  # A search, not yet fitted.
+        return has_members(final.estimator)
+    if isinstance(final, CalibratedClassifierCV):
+        return final.ensemble is not False and not isinstance(final.estimator, FrozenEstimator)
+    return isinstance(final, (*_FORESTS, BaggingClassifier, VotingClassifier, BaseCredalClassifier))
 
 
 def read_ensemble(fitted: Any, X: Any) -> Ensemble:
     """The members of `fitted`, ready to predict on X."""
     if isinstance(fitted, list | tuple):
         return _listed(fitted, X)
-    if isinstance(fitted, RandomForestClassifier | ExtraTreesClassifier):
-        return _forest(fitted, X)
-    if isinstance(fitted, BaggingClassifier):
-        return _bagging(fitted, X)
-    if isinstance(fitted, VotingClassifier):
-        return _voting(fitted, X)
-    raise TypeError(_refusal(fitted))
+    if isinstance(fitted, _FORESTS):
+        ensemble = _forest(fitted, X)
+    elif isinstance(fitted, BaggingClassifier):
+        ensemble = _bagging(fitted, X)
+    elif isinstance(fitted, CalibratedClassifierCV):
+        ensemble = _calibrated(fitted, X)
+    elif isinstance(fitted, VotingClassifier):
+        ensemble = _voting(fitted, X)
+        if _has_unequal_weights(fitted):
+            warn(
+                "A credal set has no weights, so this VotingClassifier's are ignored: every voter "
+                "is a member, and the set's mean differs from predict_proba."
+            )
+            return ensemble
+    else:
+        raise TypeError(_refusal(fitted))
+    check_mean(fitted, X, ensemble)
+    return ensemble
 
 
 def _forest(forest: Any, X: Any) -> Ensemble:
     _check_classifier(forest, f"This {type(forest).__name__}")
-    X = validate_data(
-        forest, X, reset=False, dtype=np.float32, accept_sparse="csr", ensure_all_finite=False
-    )
-    # The trees know which values they accept. One checks for all, which costs a pass over X.
-    forest.estimators_[0].apply(X)
+    # No public method gives X as the trees take it, with the forest's codes for categories.
+    X = forest._validate_X_predict(X)
     trees = [Member(tree, _codes(tree), check_input=False) for tree in forest.estimators_]
     return Ensemble(trees, forest.classes_, X, forest.n_jobs)
 
@@ -65,6 +91,13 @@ def _bagging(bagging: Any, X: Any) -> Ensemble:
     return Ensemble(members, bagging.classes_, X, bagging.n_jobs)
 
 
+def _calibrated(calibrated: Any, X: Any) -> Ensemble:
+    check_is_fitted(calibrated)
+    columns = np.arange(len(calibrated.classes_))
+    folds = [Member(fold, columns) for fold in calibrated.calibrated_classifiers_]
+    return Ensemble(folds, calibrated.classes_, X)
+
+
 def _voting(voting: Any, X: Any) -> Ensemble:
     check_is_fitted(voting)
     if voting.voting != "soft":
@@ -74,15 +107,15 @@ def _voting(voting: Any, X: Any) -> Ensemble:
         )
     for index, member in enumerate(voting.estimators_):
         _check_classifier(member, f"Member {index} ({type(member).__name__})")
-    if voting.weights is not None:
-        voters = zip(voting.estimators, voting.weights, strict=True)
-        if len({weight for (_, voter), weight in voters if voter != "drop"}) > 1:
-            warn(
-                "A credal set has no weights, so this VotingClassifier's are ignored: every voter "
-                "is a member, and the set's mean differs from predict_proba."
-            )
     members = [_voter(member, voting.classes_) for member in voting.estimators_]
     return Ensemble(members, voting.classes_, X)
+
+
+def _has_unequal_weights(voting: Any) -> bool:
+    if voting.weights is None:
+        return False
+    voters = zip(voting.estimators, voting.weights, strict=True)
+    return len({weight for (_, voter), weight in voters if voter != "drop"}) > 1
 
 
 def _voter(voter: Any, classes: NDArray[Any]) -> Member:
@@ -112,7 +145,18 @@ def _listed(classifiers: Sequence[Any], X: Any) -> Ensemble:
             )
         names.update(own)
     classes = np.array(sorted(names))
-    return Ensemble(labelled_members(classifiers, classes), classes, X)
+    members = labelled_members(classifiers, classes)
+    if all(len(member.columns) < len(classes) for member in members):
+        first = set(members[0].columns)
+        other = next(at for at, member in enumerate(members) if set(member.columns) - first)
+        shown = [classes[members[at].columns][:5].tolist() for at in (0, other)]
+        warn(
+            f"No member knows all the classes: of {len(classes)}, member 0 has {shown[0]} and "
+            f"member {other} has {shown[1]}. Each gives the others probability 0. If these are two "
+            "codings of the same classes, as when XGBoost was fitted on 0 to K − 1, fit every "
+            "member on the same labels."
+        )
+    return Ensemble(members, classes, X)
 
 
 def _codes(member: Any) -> NDArray[np.intp]:
@@ -139,17 +183,22 @@ def _check_classifier(classifier: Any, subject: str) -> None:
 
 def _refusal(fitted: Any) -> str:
     name = type(fitted).__name__
-    packages = {base.__module__.partition(".")[0] for base in type(fitted).__mro__}
     if isinstance(fitted, BaseEstimator) and is_regressor(fitted):
         return f"{name} is a regressor; credal sets need classifiers."
-    if isinstance(fitted, _BOOSTERS) or packages & _BOOSTING_PACKAGES:
+    mends = (
+        "For credal sets from one model, use RegionClassifier(model).fit(X, y), with "
+        "FrozenEstimator(model) if it is fitted already. To train several, use "
+        "CredalClassifier(model).fit(X, y)."
+    )
+    if "catboost" in packages(fitted):
+        mends += _VIRTUAL_ENSEMBLES
+    if isinstance(fitted, _BOOSTERS) or packages(fitted) & _BOOSTING_PACKAGES:
         return (
             f"{name} is a boosted model. Each stage corrects those before it, so the stages are "
-            "parts of one prediction, not members that could each be right. Train several whole "
-            f"models with CredalClassifier({name}()), or pass a list of fitted ones."
+            f"parts of one prediction, not members that could each be right. {mends}"
         )
     return (
-        "Expected a fitted random forest, extra trees, bagging, soft voting or CredalClassifier, "
-        f"a pipeline or refitted search that ends in one, or a list of classifiers; got {name}. "
-        "To make an ensemble from one classifier, use CredalClassifier(classifier).fit(X, y)."
+        "Expected a fitted random forest, extra trees, bagging, soft voting, calibrated or credal "
+        "classifier, a pipeline or refitted search that ends in one, or a list of classifiers; "
+        f"got {name}. {mends}"
     )

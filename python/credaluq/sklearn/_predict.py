@@ -6,14 +6,19 @@ from typing import Any, Literal
 
 from credaluq._set import CredalSet
 from credaluq._utils.checks import integer
+from credaluq._utils.errors import warn
+from credaluq.sklearn._base import BaseCredalClassifier
 from credaluq.sklearn._classifier import CredalClassifier
 from credaluq.sklearn._ensembles import read_ensemble
 from credaluq.sklearn._members import Ensemble, check_pseudo_count, transformed, unwrap
 
-__all__ = ["predict_credal"]
+
+class _NotGiven(float):
+    """A default that can be told from the same number given on purpose."""
+
 
 _TREE_GROUPS = 5
-_PSEUDO_COUNT = 1.0
+_PSEUDO_COUNT = _NotGiven(1.0)
 _OPTIONS_FROM_THE_ENSEMBLE = ("logits", "member_axis", "class_axis", "classes")
 
 
@@ -36,8 +41,9 @@ def predict_credal(
     Parameters
     ----------
     fitted
-        A random forest, extra trees, bagging, soft voting or `CredalClassifier`; a pipeline or
-        search that ends in one; or a list of fitted classifiers, whose classes may differ.
+        A random forest, extra trees, bagging, soft voting, ``CalibratedClassifierCV``,
+        `CredalClassifier` or `RegionClassifier`; a pipeline or search that ends in one; or a list
+        of fitted classifiers, whose classes may differ.
     X
         Whatever ``fitted.predict_proba`` takes.
     n_members
@@ -48,7 +54,7 @@ def predict_credal(
     **options
         `CredalSet`'s ``convex``, ``smoothing``, ``where``, ``tolerance`` and ``on_invalid``.
         A `CredalClassifier` brings its own members, ``pseudo_count``, ``convex`` and
-        ``smoothing``; arguments that differ from the defaults override them.
+        ``smoothing``; any that you pass override them.
 
     Returns
     -------
@@ -75,13 +81,26 @@ def predict_credal(
         ensemble = final._plausible_ensemble(X)
         options = {"convex": final.convex, "smoothing": final.smoothing} | options
         n_members = None if n_members == "auto" else n_members
-        pseudo_count = final.pseudo_count if pseudo_count == _PSEUDO_COUNT else pseudo_count
+        pseudo_count = final.pseudo_count if pseudo_count is _PSEUDO_COUNT else pseudo_count
+    elif isinstance(final, BaseCredalClassifier):
+        if n_members != "auto" or pseudo_count is not _PSEUDO_COUNT:
+            raise TypeError(
+                f"A {type(final).__name__} is one model, with no members to group or smooth. "
+                "Leave n_members and pseudo_count out."
+            )
+        return final.predict_credal(X).replace(**options)
     else:
         ensemble = read_ensemble(final, X)
     if len(ensemble.classes) < 2:
         raise ValueError(
             f"The ensemble knows only the class {ensemble.classes.tolist()[0]!r}. "
             "Fit it on data with at least two classes."
+        )
+    if len(ensemble.members) == 1 and not isinstance(final, CredalClassifier):
+        warn(
+            "One member has no epistemic uncertainty. For credal sets from one model, use "
+            "RegionClassifier(FrozenEstimator(model)).fit(X, y). Or pass several models, or an "
+            "ensemble of several itself and not in a list."
         )
     probabilities = ensemble.probabilities(_n_groups(ensemble, n_members), pseudo_count)
     return CredalSet(probabilities, member_axis=1, classes=ensemble.classes.tolist(), **options)

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch.utils import data
 
+from credaluq._set.options import checked_mask
 from credaluq._utils.errors import warn
 from credaluq._utils.progress import progress_bar
 from credaluq.torch._graphs import explaining_fixed_shapes
@@ -172,3 +173,11 @@ def joined(blocks: list[NDArray[Any]]) -> tuple[NDArray[Any], NDArray[np.bool_] 
         whole[place] = block
         stop -= len(block)
     return whole, real
+
+
+def without_padding(where: Any, real: NDArray[np.bool_] | None) -> Any:
+    """The caller's mask, less the padding."""
+    if real is None:
+        return where
+    mask = checked_mask(where, real.shape)
+    return real if mask is None else mask & real

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from torch import nn
 
 from credaluq._set import CredalSet
-from credaluq._set.options import checked_mask
 from credaluq._utils.checks import integer
 from credaluq._utils.errors import warn
-from credaluq.torch._batches import forward, joined, running
+from credaluq.torch._batches import forward, joined, running, without_padding
 from credaluq.torch._graphs import as_module, is_graph
 from credaluq.torch._modes import has_dropout_layer
 
@@ -100,7 +99,7 @@ def predict_credal(
             f"All {passes} passes of model {varies.argmin()} gave the same output, so they show "
             "no epistemic uncertainty. Check that its dropout has p > 0 and is not traced away."
         )
-    return _as_sets(scores, options | {"where": _both(where, real)})
+    return _as_sets(scores, options | {"where": without_padding(where, real)})
 
 
 def _as_modules(models: Any, passes: int) -> list[nn.Module]:
@@ -176,14 +175,6 @@ def _require_dropout(modules: list[nn.Module], varies: NDArray[np.bool_]) -> Non
                 f"Model {index} ({type(module).__name__}) has no dropout: all its passes gave the "
                 "same output. Train it with dropout, or pass several models and leave passes out."
             )
-
-
-def _both(where: Any, real: NDArray[np.bool_] | None) -> Any:
-    """The caller's mask, less the padding."""
-    if real is None:
-        return where
-    mask = checked_mask(where, real.shape)
-    return real if mask is None else mask & real
 
 
 def _try_out(block: NDArray[Any], options: dict[str, Any], *, masked: bool) -> None:
