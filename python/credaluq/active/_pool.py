@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,22 +10,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from credaluq._interop.arrays import as_array
 from credaluq._utils.checks import integer
-
-Indices = NDArray[np.intp]
+from credaluq.active._rows import Indices, Rows
 
 
 class Pool:
     """Rows and labels are always taken by position, whatever a data frame's index says."""
 
     def __init__(self, X: Any, labels: ArrayLike | Callable[[Indices], ArrayLike]) -> None:
-        if isinstance(X, str | Mapping) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
+        if not Rows.fits(X):
             raise TypeError(
                 "X must be an array, tensor, data frame, sparse matrix or list with a row per "
                 f"instance, got {type(X).__name__}."
             )
-        # Several sparse formats cannot be indexed by row.
-        self._X = X.tocsr() if hasattr(X, "tocsr") else X
-        self._size = int(X.shape[0]) if hasattr(X, "shape") else len(X)
+        self.rows = Rows(X)
+        self._size = len(self.rows)
         self._ask = labels if callable(labels) else self._lookup(labels)
         self.labelled: Indices = np.empty(0, np.intp)
         self.labels: NDArray[Any] = np.empty(0)
@@ -85,16 +83,6 @@ class Pool:
 
     def has_one_class(self) -> bool:
         return bool(np.all(self.labels == self.labels[0]))
-
-    def rows(self, positions: Indices) -> Any:
-        """Those rows of X, in X's own kind of container."""
-        if hasattr(self._X, "iloc"):
-            return self._X.iloc[positions]
-        if hasattr(self._X, "take") and hasattr(self._X, "schema"):
-            return self._X.take(positions)  # An Arrow table, whose [] picks columns.
-        if hasattr(self._X, "shape"):
-            return self._X[positions]
-        return [self._X[position] for position in positions.tolist()]
 
 
 def _is_text(labels: NDArray[Any]) -> bool:

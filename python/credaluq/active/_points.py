@@ -1,0 +1,91 @@
+"""The candidates for a batch as points to cluster, in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from credaluq._interop.arrays import Floats, as_floats
+from credaluq._set import CredalSet
+from credaluq._utils.errors import InvalidPrediction
+from credaluq.active._rows import Indices, Rows
+
+# Points that would hold more numbers than this (64 MB) are projected to fewer coordinates.
+MOST_NUMBERS = 2**23
+_FEWEST_COORDINATES = 128
+_NUMBERS_IN_A_CHUNK = 2**20
+
+
+def checked_spread(spread: Any, count: int) -> CredalSet | Rows:
+    """`spread`, with a set or a row of features for each of `count` scores."""
+    if isinstance(spread, list | tuple) and spread and getattr(spread[0], "ndim", 0) == 2:
+        spread = CredalSet(spread)  # One array for each member.
+    if isinstance(spread, CredalSet):
+        checked: CredalSet | Rows = spread
+        shape = spread.shape
+    elif Rows.fits(spread):
+        checked = Rows(spread)
+        shape = (len(checked),)
+    else:
+        raise TypeError(
+            "spread must be the instances' credal sets, or their features of shape (instances, d); "
+            f"got {spread!r:.60}."
+        )
+    if shape != (count,):
+        raise ValueError(
+            f"There are {count} scores, but spread has instances of shape {shape}. Give it the "
+            "instances that were scored, in the same order."
+        )
+    return checked
+
+
+def points_of(spread: CredalSet | Rows, positions: Indices, rng: np.random.Generator) -> Floats:
+    """A row for each position. The rows' distances are those of `spread`, up to one factor."""
+    length = _coordinates(spread, positions[:1]).shape[1]
+    width = min(length, max(MOST_NUMBERS // len(positions), _FEWEST_COORDINATES))
+    project = _projection(length, width, rng)
+    points = np.empty((len(positions), width))
+    step = max(_NUMBERS_IN_A_CHUNK // length, 1)
+    for start in range(0, len(positions), step):
+        points[start : start + step] = project(_coordinates(spread, positions[start:][:step]))
+    # Squared distances must neither overflow, nor cancel far from the origin.
+    points /= max(points.max(), -points.min()) or 1
+    points -= points.mean(axis=0)
+    return points
+
+
+def _coordinates(spread: CredalSet | Rows, positions: Indices) -> Floats:
+    rows = spread[positions]
+    if isinstance(rows, CredalSet):
+        try:
+            # The other kinds have K times as many extreme points, or more.
+            values = rows.probabilities() if rows.kind == "members" else np.hstack(rows.bounds())
+        except InvalidPrediction as error:
+            error.index = (int(positions[error.index[0]]),)
+            raise
+    else:
+        values = as_floats(rows.toarray() if hasattr(rows, "toarray") else rows, "spread")
+    if values.size == 0:
+        raise ValueError("spread has no features. Give it at least one column.")
+    values = values.reshape(len(positions), -1)
+    if not (finite := np.isfinite(values).all(axis=1)).all():
+        raise ValueError(
+            f"spread is NaN or infinite for instance {positions[finite.argmin()]}, which then has "
+            "no distance from the others. Fill in its features, or leave it out of both the "
+            "scores and spread."
+        )
+    return values
+
+
+def _projection(length: int, width: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    """Add each coordinate, with a random sign, to a random one of `width`.
+
+    That keeps squared distances on average, with a relative deviation of at most √(2/width).
+    """
+    if width == length:
+        return lambda values: values
+    order, signs = rng.permutation(length), rng.choice([-1.0, 1.0], length)
+    starts = np.arange(width) * length // width
+    return lambda values: np.add.reduceat(values.take(order, axis=1) * signs, starts, axis=1)
