@@ -29,10 +29,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def spread(values: ArrayLike, digits: int = 3) -> str:
+def spread(values: ArrayLike, digits: int = 3, *, signed: bool = False) -> str:
     """The mean and sample standard deviation over independent runs."""
     runs = np.asarray(values, float)
-    mean = f"{runs.mean():.{digits}f}"
+    mean = f"{runs.mean():{'+' if signed else ''}.{digits}f}"
     return f"{mean} ± {runs.std(ddof=1):.{digits}f}" if runs.size > 1 else mean
 
 

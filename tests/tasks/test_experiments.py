@@ -137,18 +137,34 @@ def test_resnets_are_fine_tuned_from_the_given_weights(script, monkeypatch):
 
 def test_active_learning_runs_every_strategy_and_resumes(script, monkeypatch):
     write_grey("fashion", seed=0)
-    command = "--data fashion --seeds 2 --batch 12 --rounds 2 --steps 5"
+    write_grey("mnist", seed=1)
+    labels = np.arange(60) % 3
+    np.savez("logits.npz", logits=9.0 * np.eye(3)[labels], labels=labels)
+    command = "--fashion-mnist fashion --mnist mnist --cifar10 logits.npz --digits --components 5"
+    command += " --seeds 2 --batch 15 --rounds 2 --steps 8"
     experiment = script("active_learning")
     experiment.main(command.split())
     results = Path("runs/active/results.md")
-    for strategy in experiment.STRATEGIES:
-        assert row(results, strategy)[1] == "100.0 ± 0.0"
+    for strategy in set(experiment.STRATEGIES) - {"random"}:
+        assert row(results, strategy)[1] == "+0.0 ± 0.0 (0)"
+    fashion, mnist, digits, logits = row(results, "random")
+    assert fashion == mnist == logits == "100.0 ± 0.0" != digits
     assert Path("runs/active/active-learning.png").exists()
 
     before = results.read_bytes()
     monkeypatch.delattr(experiment.MLPEnsemble, "fit")
     experiment.main(command.split())
     assert results.read_bytes() == before
+
+
+def test_a_split_keeps_the_test_set_out_of_the_pool_and_its_components(script):
+    pools = script("pools")
+    features = torch.randn(30, 4, generator=torch.Generator().manual_seed(0))
+    source = pools.Source(pools.Labelled(features, np.arange(30)))
+    pool, test = source.split(0, 100, 2)
+    assert (len(pool.labels), sorted([*pool.labels, *test.labels])) == (20, list(range(30)))
+    features[test.labels] += 5
+    assert torch.equal(source.split(0, 100, 2)[0].features, pool.features)
 
 
 def test_the_papers_spherical_formula_by_hand(script):
