@@ -1,4 +1,4 @@
-"""Checks on the scores that the tasks rank instances by."""
+"""The scores that the tasks rank instances by: their checks, and counts along them."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import as_array, column_names
+from credaluq._set import Batch
 from credaluq._utils.errors import instance_name, position
 
 _EXACT_INTEGERS = 2**53
@@ -19,13 +20,18 @@ def table_keys(table: object) -> list[Any] | None:
     return list(table) if isinstance(table, Mapping) else column_names(table)
 
 
-def checked_scores(scores: object, name: str) -> NDArray[Any]:
-    """`scores` as real numbers without NaN: float64, unless that would merge two of them."""
+def one_measure(scores: object, name: str) -> object:
+    """`scores`, unless they are several measures, which would pass for an array of more axes."""
     if columns := table_keys(scores):
         raise TypeError(f"{name} is a table of measures; pass one, as in {name}[{columns[0]!r}].")
     if isinstance(scores, tuple) and hasattr(scores, "upper"):
         raise TypeError(f"{name} is a pair of bounds; pass its .lower or its .upper.")
-    values = _numbers(scores, name)
+    return scores
+
+
+def checked_scores(scores: object, name: str) -> NDArray[Any]:
+    """`scores` as real numbers without NaN: float64, unless that would merge two of them."""
+    values = _numbers(one_measure(scores, name), name)
     if values.dtype.kind == "f":
         missing = np.isnan(values)
         if missing.any():
@@ -48,6 +54,19 @@ def checked_sample(scores: object, name: str) -> NDArray[Any]:
     return values
 
 
+def unmasked_scores(batch: Batch, scores: object, name: str) -> NDArray[Any]:
+    """As `checked_scores`, for the instances of `batch` that are not masked, on one axis."""
+    values = _numbers(one_measure(scores, name), name)
+    if values.shape != batch.shape:
+        raise ValueError(
+            f"{name} has shape {values.shape}, but the instances have shape {batch.shape}. Give "
+            "one score per instance."
+        )
+    if batch.where is not None:
+        values = np.where(batch.where, values, values.dtype.type(0))
+    return batch.unmasked(checked_scores(values, name))
+
+
 def checked_correct(correct: object, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     """Whether each prediction was right, as booleans of the scores' `shape`."""
     values = _numbers(correct, "correct")
@@ -63,6 +82,16 @@ def checked_correct(correct: object, shape: tuple[int, ...]) -> NDArray[np.bool_
             "Pass scores first, then `cq.predict(sets) == labels`."
         )
     return values.astype(np.bool_, copy=False)
+
+
+def tally(
+    scores: NDArray[Any], marked: NDArray[np.bool_]
+) -> tuple[NDArray[Any], NDArray[np.int64], NDArray[np.int64]]:
+    """The distinct scores, ascending, and how many instances, and marked ones, each accepts."""
+    levels, counts = np.unique(scores, return_counts=True)
+    marked_through = np.searchsorted(np.sort(scores[marked]), levels, side="right")
+    # Adding 0 turns −0.0 into 0.0; which of them names their group depends on row order.
+    return levels + 0, counts.cumsum(), marked_through
 
 
 def _numbers(array: object, name: str) -> NDArray[Any]:

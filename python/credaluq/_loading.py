@@ -1,0 +1,32 @@
+"""`load`: the way back from a fitted object's `save`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from credaluq._utils.saving import Path, Savable, restored
+
+_MODULES = ("credaluq.conformal",)
+
+
+def load(path: Path) -> Any:
+    """The fitted object of `cq.conformal` or `cq.learn` whose ``save`` wrote `path`.
+
+    The file is plain data, so loading it runs no code from it. Files of earlier releases load.
+    A damaged or edited file, or one of a later format, is a `ValueError`.
+
+    Examples
+    --------
+    >>> import os, tempfile
+    >>> import credaluq as cq
+    >>> rule = cq.conformal.Abstain(0.05).fit(range(100), [True] * 100)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     rule.save(os.path.join(folder, "rule.json"))
+    ...     cq.load(os.path.join(folder, "rule.json")).accept([50, 200])
+    array([ True, False])
+    """
+    modules = [import_module(name) for name in _MODULES]
+    public = [getattr(module, name) for module in modules for name in module.__all__]
+    classes = [each for each in public if isinstance(each, type) and issubclass(each, Savable)]
+    return restored(path, {each._format.name: each for each in classes})
