@@ -52,7 +52,7 @@ def ood_metrics(scores_in: ArrayLike, scores_out: ArrayLike) -> OODMetrics:
     >>> ood_metrics([0.1, np.inf], [np.inf, np.inf]).auroc
     0.75
     """
-    inside, outside = _comparable(
+    inside, outside = comparable(
         checked_sample(scores_in, "scores_in"), checked_sample(scores_out, "scores_out")
     )
     inside = np.sort(inside, axis=None)
@@ -73,7 +73,7 @@ def ood_metrics(scores_in: ArrayLike, scores_out: ArrayLike) -> OODMetrics:
     )
 
 
-def _comparable(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def comparable(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """NumPy would compare huge integers with floats in float64, which rounds them together."""
     if first.dtype == second.dtype:
         return first, second

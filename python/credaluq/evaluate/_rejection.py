@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from credaluq._scoring.ranking import checked_correct, checked_sample
+from credaluq._scoring.ranking import checked_correct, checked_sample, tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +55,15 @@ def rejection_curve(scores: ArrayLike, correct: ArrayLike) -> RejectionCurve:
     array([0.9, 0.4, 0.4, 0.1])
     """
     values = checked_sample(scores, "scores")
-    right = checked_correct(correct, values.shape)
-    levels, counts = np.unique(values, return_counts=True)
-    right_through = np.searchsorted(np.sort(values[right]), levels, side="right")
+    levels, through, right_through = tally(values, checked_correct(correct, values.shape))
 
     # A tied group's right answers are spread evenly over it, so the expected number among those
     # kept is linear between the groups' ends.
     kept = np.arange(values.size, 0, -1)
-    accuracy = np.interp(kept, np.r_[0, counts.cumsum()], np.r_[0, right_through]) / kept
+    accuracy = np.interp(kept, np.r_[0, through], np.r_[0, right_through]) / kept
     return RejectionCurve(
         rejected=np.arange(values.size) / values.size,
         accuracy=accuracy,
-        # Adding 0 turns −0.0 into 0.0; which of them names their group depends on row order.
-        thresholds=np.repeat(levels[::-1] + 0, counts[::-1]),
+        thresholds=np.repeat(levels[::-1], np.diff(through, prepend=0)[::-1]),
         area=float(accuracy.mean()),
     )
