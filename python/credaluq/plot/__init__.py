@@ -8,9 +8,11 @@ from credaluq._utils.public import publish
 
 with needs_extra("plot"):
     from credaluq.plot._curves import learning_curves, rejection
+    from credaluq.plot._gains import comparison
     from credaluq.plot._histograms import ood
+    from credaluq.plot._pixels import pixels
     from credaluq.plot._sets import intervals, simplex
 
-__all__ = ["intervals", "learning_curves", "ood", "rejection", "simplex"]
+__all__ = ["comparison", "intervals", "learning_curves", "ood", "pixels", "rejection", "simplex"]
 
 publish(__name__, __all__)

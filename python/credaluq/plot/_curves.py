@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 
 from credaluq._scoring.ranking import checked_sample, table_keys
+from credaluq._utils.checks import flag
 from credaluq.evaluate import RejectionCurve, rejection_curve
 from credaluq.plot._style import GREY, line_style, literal, plain_axes
 
 
 def rejection(
-    scores: ArrayLike | Mapping[str, ArrayLike], correct: ArrayLike, *, ax: Axes | None = None
+    scores: ArrayLike | Mapping[str, ArrayLike],
+    correct: ArrayLike,
+    *,
+    error: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Accuracy-rejection curves, between those of random and of perfect rejection.
 
@@ -26,6 +32,9 @@ def rejection(
         One uncertainty per instance, or a dict of such arrays, as `cq.score` returns.
     correct
         Whether each instance's prediction was right.
+    error
+        Draw the error rate on a log scale, which parts curves that overlap near 100% accuracy. A
+        curve ends where no error is left.
     ax
         Where to draw; a new figure by default.
 
@@ -38,16 +47,23 @@ def rejection(
     named = _named(scores, "scores", default="uncertainty")
     curves = {name: rejection_curve(values, correct) for name, values in named.items()}
     right = checked_sample(correct, "correct")
+    error = flag(error, "error")
 
     ax = plain_axes(ax)
+    draw = partial(_draw_curve, ax, error)
     for position, (name, curve) in enumerate(curves.items()):
-        _draw_curve(ax, curve, name, **line_style(position), zorder=3)
-    _draw_curve(ax, rejection_curve(-right, right), "perfect", color=GREY, linewidth=1)
-    _draw_curve(ax, rejection_curve(0 * right, right), "random", color=GREY, linestyle=":")
+        draw(curve, name, **line_style(position), zorder=3)
+    draw(rejection_curve(-right, right), "perfect", color=GREY, linewidth=1)
+    draw(rejection_curve(0 * right, right), "random", color=GREY, linestyle=":")
     ax.set(xlim=(0, 1), xlabel="Share rejected, most uncertain first")
-    ax.set_ylabel("Accuracy on the rest")
+    ax.set_ylabel("Error on the rest" if error else "Accuracy on the rest")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if error and not right.all():
+        ax.set_yscale("log", nonpositive="mask")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        ax.yaxis.set_minor_formatter("")
     # Random rejection's line runs along the bottom of a useful score's picture.
     ax.legend(loc="best", bbox_to_anchor=(0, 0.06, 1, 0.88), frameon=False, fontsize="small")
     return ax
@@ -98,8 +114,9 @@ def learning_curves(
     return ax
 
 
-def _draw_curve(ax: Axes, curve: RejectionCurve, name: str, **style: Any) -> None:
-    ax.plot(curve.rejected, curve.accuracy, label=f"{name} (area {curve.area:.3f})", **style)
+def _draw_curve(ax: Axes, error: bool, curve: RejectionCurve, name: str, **style: Any) -> None:
+    heights = 1 - curve.accuracy if error else curve.accuracy
+    ax.plot(curve.rejected, heights, label=f"{name} (area {curve.area:.3f})", **style)
 
 
 def _named(values: Any, argument: str, *, default: str) -> dict[str, Any]:

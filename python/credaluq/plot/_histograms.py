@@ -13,11 +13,9 @@ from credaluq._interop.arrays import Floats
 from credaluq._scoring.ranking import checked_sample
 from credaluq._utils.checks import integer
 from credaluq.evaluate import ood_metrics
-from credaluq.plot._style import BLUE, GREY, VERMILION, plain_axes
+from credaluq.plot._style import BLUE, GREY, LARGEST, VERMILION, plain_axes
 
-# Matplotlib's own arithmetic overflows near the ends of float64, so scores beyond these are set
-# aside, or drawn as 0.
-_LARGEST = 1e300
+# Matplotlib's own arithmetic underflows on a narrower range, which is drawn as one value.
 _NARROWEST = 1e-280
 
 
@@ -57,7 +55,7 @@ def ood(
     bins = integer(bins, "bins", least=1)
     samples = [_positions(scores, log) for scores in (scores_in, scores_out)]
     everything = np.concatenate(samples)
-    edges = _edges(everything[np.abs(everything) <= _LARGEST], bins, log)
+    edges = _edges(everything[np.abs(everything) <= LARGEST], bins, log)
 
     ax = plain_axes(ax)
     styles: list[dict[str, Any]] = [
@@ -68,16 +66,16 @@ def ood(
         shares = np.histogram(values, edges)[0] / len(values)
         ax.stairs(shares, edges, fill=True, label=f"{side} distribution", **style)
 
-    ticks = _ticks(edges, log) if np.any(np.abs(everything) <= _LARGEST) else {}
+    ticks = _ticks(edges, log) if np.any(np.abs(everything) <= LARGEST) else {}
     span = edges[-1] - edges[0]
     for sign, end in ((-1, edges[0]), (1, edges[-1])):
-        beyond = everything[sign * everything > _LARGEST]
+        beyond = everything[sign * everything > LARGEST]
         if beyond.size:
             centre = end + sign * 0.12 * span
             ticks[centre] = _name_beyond(beyond, log)
             ax.axvline(end + sign * 0.04 * span, color=GREY, linestyle=":", linewidth=1)
             for values, style, shift in zip(samples, styles, (-0.02, 0.02), strict=True):
-                share = np.mean(sign * values > _LARGEST)
+                share = np.mean(sign * values > LARGEST)
                 ax.bar(centre + shift * span, share, 0.04 * span, **style)
     ax.set_xticks(sorted(ticks), [ticks[tick] for tick in sorted(ticks)])
 
@@ -126,7 +124,7 @@ def _ticks(edges: Floats, log: bool) -> dict[float, str]:
 def _name_beyond(positions: Floats, log: bool) -> str:
     infinite = np.isinf(positions).all()
     if positions[0] > 0:
-        return "∞" if infinite else f"> {_LARGEST:g}"
+        return "∞" if infinite else f"> {LARGEST:g}"
     if log:
         return "≤ 0"
-    return "−∞" if infinite else f"< −{_LARGEST:g}"
+    return "−∞" if infinite else f"< −{LARGEST:g}"

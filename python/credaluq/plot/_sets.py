@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import permutations
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -22,7 +23,8 @@ def simplex(sets: Any, *, ax: Axes | None = None) -> Axes:
     """A credal set over three classes: its members, their hull and mean, and the decision regions.
 
     Each corner is certainty of one class, and the tinted region around it is where that class is
-    on top. Under `convex=False` there is no hull.
+    on top. Under `convex=False` there is no hull. Shifted and interval sets show their extreme
+    points and their centre.
 
     Parameters
     ----------
@@ -46,21 +48,24 @@ def simplex(sets: Any, *, ax: Axes | None = None) -> Axes:
         raise TypeError(
             'simplex needs triangular axes. Make them with fig.add_subplot(projection="ternary").'
         )
-    members = _members(one)
+    centre, members = _centre(one), _spanning_points(one)
     if ax is None:
         ax = plt.figure(figsize=(5.6, 4.8), layout="constrained").add_subplot(projection="ternary")
 
+    points, middle = ("members", "mean") if one.kind == "members" else ("extreme points", "centre")
     _draw_triangle(ax, _class_names(one))
     if batch_of(one).options.convex:
         ax.fill(*_hull(members).T, label="credal set", zorder=3, **_HULL_STYLE)
-    ax.scatter(*members.T, color=BLUE, label="members", zorder=4, clip_on=False)
-    ax.scatter(*members.mean(axis=0)[:, None], label="mean", clip_on=False, **_MEAN_STYLE)
+    ax.scatter(*members.T, color=BLUE, label=points, zorder=4, clip_on=False)
+    ax.scatter(*centre[:, None], label=middle, clip_on=False, **_MEAN_STYLE)
     ax.legend(loc="upper left", bbox_to_anchor=(-0.1, 1.1), frameon=False, fontsize="small")
     return ax
 
 
 def intervals(sets: Any, *, top: int | None = 20, ax: Axes | None = None) -> Axes:
     """Each class's lower and upper probability, with the members and their mean.
+
+    Shifted and interval sets show their centre instead.
 
     Parameters
     ----------
@@ -79,26 +84,31 @@ def intervals(sets: Any, *, top: int | None = 20, ax: Axes | None = None) -> Axe
     ['class 1', 'class 0']
     """
     one = _one_set(sets)
-    members = _members(one)
+    centre = _centre(one)
+    lower, upper = (side.ravel() for side in one.bounds())
     shown = np.arange(one.n_classes)
     if top is not None and integer(top, "top", least=1) < one.n_classes:
-        shown = np.argsort(-members.max(axis=0), kind="stable")[:top]
-    members = members[:, shown]
-    lower, upper = members.min(axis=0), members.max(axis=0)
+        shown = np.argsort(-upper, kind="stable")[:top]
+    lower, upper = lower[shown], upper[shown]
     rows = np.arange(len(shown))
 
     ax = plain_axes(ax, height=min(1.4 + 0.28 * len(shown), 40))
-    bars = ax.barh(rows, upper - lower, 0.6, lower, label="lower to upper", **_HULL_STYLE)
-    member_rows = np.broadcast_to(rows, members.shape)
-    dots = ax.scatter(members, member_rows, s=14, color=BLUE, label="members", zorder=4)
-    means = ax.scatter(members.mean(axis=0), rows, s=24, label="mean", **_MEAN_STYLE)
+    drawn: list[Any] = [
+        ax.barh(rows, upper - lower, 0.6, lower, label="lower to upper", **_HULL_STYLE)
+    ]
+    if one.kind == "members":
+        members = _spanning_points(one)[:, shown]
+        member_rows = np.broadcast_to(rows, members.shape)
+        drawn.append(ax.scatter(members, member_rows, s=14, color=BLUE, label="members", zorder=4))
+    middle = "mean" if one.kind == "members" else "centre"
+    drawn.append(ax.scatter(centre[shown], rows, s=24, label=middle, **_MEAN_STYLE))
     names = _class_names(one)
     ax.set_yticks(rows, [names[k] for k in shown])
     ax.set(xlim=(-0.02, 1.02), ylim=(len(shown) - 0.4, -0.6), xlabel="Probability")
     if len(shown) < one.n_classes:
         ax.set_ylabel(f"Top {len(shown)} of {one.n_classes:,} classes")
     ax.legend(
-        handles=[bars, dots, means],
+        handles=drawn,
         loc="lower right",
         bbox_to_anchor=(1, 1),
         ncols=3,
@@ -124,11 +134,23 @@ def _one_set(sets: Any) -> CredalSet:
     return one
 
 
-def _members(one: CredalSet) -> Floats:
-    members: Floats = one.probabilities().reshape(one.n_members, one.n_classes)
-    if np.isnan(members).any():
+def _centre(one: CredalSet) -> Floats:
+    centre = one.mean().ravel()
+    if np.isnan(centre).any():
         raise ValueError("This instance is masked or invalid, so it has no credal set to draw.")
-    return members
+    return centre
+
+
+def _spanning_points(one: CredalSet) -> Floats:
+    """The members, or the corners of three classes' intervals."""
+    if one.kind != "intervals":
+        return one.probabilities().reshape(-1, one.n_classes)
+    lower, upper = (side.ravel() for side in one.bounds())
+    # Every bound is reached, so a corner has one class at its top and another at its bottom.
+    corners = np.empty((6, 3))
+    for corner, (top, bottom, rest) in zip(corners, permutations(range(3)), strict=True):
+        corner[[top, bottom, rest]] = upper[top], lower[bottom], 1 - upper[top] - lower[bottom]
+    return corners.clip(0, 1)
 
 
 def _class_names(one: CredalSet) -> list[str]:

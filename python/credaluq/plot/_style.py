@@ -12,6 +12,9 @@ BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, BLACK = "#E69F00", "#56B4E9", "#000000"
 GREY = "#666666"
 
+# Matplotlib's own arithmetic overflows near the end of float64, so larger scores are set aside.
+LARGEST = 1e300
+
 _COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK)
 _DASHES = ("-", "--", "-.", (0, (3, 1, 1, 1, 1, 1)))
 
