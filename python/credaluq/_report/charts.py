@@ -116,6 +116,52 @@ def rejection(curves: Mapping[str, tuple[Floats, Floats]], accuracy: float, titl
     return frame.draw(marks, (x_ticks, y_ticks), labels, title)
 
 
+class ErrorChart:
+    """Error rates against the share rejected, with one scale for every choice of curves.
+
+    Good curves crowd together near 0, as accuracies do near 100%. A log scale parts them.
+    """
+
+    def __init__(self, rejected: Floats, errors: Mapping[str, Floats]) -> None:
+        self._rejected, self._errors = rejected, errors
+        # The last few instances would stretch the scale with their noise.
+        steady = np.array([error[rejected <= 0.9] for error in errors.values()])
+        self._overall = float(steady[0, 0])
+        top = max(1.1 * float(steady.max()), 1e-9) if self._overall > 0 else 0.01
+        self.logarithmic = bool(self._overall > 0 and steady.min() < top / 10)
+        if self.logarithmic:
+            self._range = (max(float(steady.min()), top / 200), top)
+            decades = range(math.floor(math.log10(self._range[0])), 1)
+            ticks = [n * 10.0**decade for decade in decades for n in (1, 2, 5)]
+        else:
+            self._range = (0, top)
+            ticks = _round_ticks(0, top)
+        ticks = [tick for tick in ticks if self._range[0] <= tick <= min(top, 1)]
+        self._ticks = {float(self._height(tick)): _percent(tick) for tick in ticks}
+
+    def _height(self, errors: Floats | float) -> Floats:
+        clipped = np.clip(errors, *self._range)
+        return np.asarray(np.log10(clipped) if self.logarithmic else clipped)
+
+    def draw(self, styles: Mapping[str, str]) -> str:
+        """These measures' curves, each in its style class, under the line of random rejection."""
+        floor, top = self._height(np.array(self._range))
+        frame = _Frame(360, 260, (0, 1), (floor, top))
+        flat = frame.points(np.array([0.0, 1.0]), self._height(np.full(2, self._overall)))
+        marks = [f'<polyline class="chance" points="{flat}"/>']
+        for name, style in styles.items():
+            points = frame.points(self._rejected, self._height(self._errors[name]))
+            marks.append(f'<polyline class="{style}" points="{points}">')
+            marks.append(f"{tag('title', name)}</polyline>")
+        ticks = ({tick: _percent(tick) for tick in _round_ticks(0, 1)}, self._ticks)
+        labels = ("most uncertain instances rejected", "error on the rest")
+        return frame.draw(marks, ticks, labels, f"Error-rejection curves of {', '.join(styles)}")
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.4g}%"
+
+
 def _round_ticks(low: float, high: float) -> list[float]:
     """Up to seven round numbers in a range."""
     unit = 10.0 ** math.floor(math.log10((high - low) / 6))

@@ -27,6 +27,11 @@ def joined(parts: Iterable[object]) -> Markup:
     return Markup(html.encode(errors="replace").decode())
 
 
+def code(name: str) -> Markup:
+    """A name from the library."""
+    return tag("code", name)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[Markup]], n_text: int) -> Markup:
     """A table of `td` elements whose first `n_text` columns are text."""
     # A long name may wrap after each underscore.
