@@ -14,7 +14,9 @@ from credaluq import _old_paths, active, conformal, evaluate
 from credaluq._engine import core as _core
 from credaluq._engine.runtime import build_info, threads
 from credaluq._example import load_example
+from credaluq._loading import load
 from credaluq._losses import CostMatrix
+from credaluq._report import Report, report
 from credaluq._scoring import (
     DEFAULT_MEASURES,
     MEASURES,
@@ -45,6 +47,7 @@ __all__ = [
     "CredalSet",
     "CredalWarning",
     "InvalidPrediction",
+    "Report",
     "Witness",
     "active",
     "aleatoric",
@@ -55,11 +58,13 @@ __all__ = [
     "evaluate",
     "explain",
     "hartley",
+    "load",
     "load_example",
     "log_likelihood",
     "predict",
     "predict_set",
     "relative_likelihood",
+    "report",
     "score",
     "threads",
     "total",
