@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -11,16 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from credaluq._frames.workers import warn_user
+from credaluq._interop.naming import dims_of, in_order, is_xarray
 from credaluq._scoring.blocks import BlockScorer
 from credaluq._scoring.measures import score_quietly
 from credaluq._scoring.vocabulary import measure_names
 from credaluq._set import CredalSet, batch_of
+from credaluq._set.named_axes import by_names
 from credaluq._set.options import checked_mask
-from credaluq._utils.errors import CredalWarning, warn
 from credaluq._utils.extras import needs_extra
 
 with needs_extra("dask"):
     import dask.array as da
+    from dask.base import tokenize
 
 __all__ = ["score"]
 
@@ -42,7 +44,8 @@ def score(
     ----------
     array
         A Dask array, (instances, members, classes) unless the axes are given, or a list of arrays
-        with one for each member. Split member and class axes are joined.
+        with one for each member. Split member and class axes are joined. xarray's are read by
+        the names of their dimensions.
     measures
         One name or several. The default is `cq.DEFAULT_MEASURES`.
     base
@@ -64,7 +67,11 @@ def score(
     names = measure_names(measures)
     where = options.pop("where", None)
     is_list = isinstance(array, list | tuple)
-    parts = [_as_dask(part) for part in (array if is_list else [array])]
+    array, options["member_axis"], options["class_axis"] = by_names(
+        array, options.get("member_axis"), options.get("class_axis"), binary=False
+    )
+    given = array if is_list else [array]
+    parts = [_as_dask(part) for part in given]
 
     # Arrays of the same shapes that take no memory get the library's own checks and messages.
     hollow = [np.broadcast_to(np.zeros((), part.dtype), part.shape) for part in parts]
@@ -72,6 +79,8 @@ def score(
     score_quietly(np.empty((0, 1, 2)), names, base=base)
 
     shape, axes = described.shape, described.axes or ()
+    if dims := dims_of(given[0]):
+        where = in_order(where, [dims[axis] for axis in axes[:-2] if axis is not None], "where")
     parts = [part.transpose([axis for axis in axes if axis is not None]) for part in parts]
     predictions = _whole_sets(da.stack(parts, axis=-2) if is_list else parts[0])
     chunks = predictions.chunks[:-2]
@@ -82,18 +91,19 @@ def score(
         chunks=(*chunks, (len(names),), (1,)),
         meta=np.empty((0,) * predictions.ndim),
         dtype=np.float64,
-        token="credaluq-score",
+        name=f"credaluq-score-{tokenize(inputs, names, base, options, axes)}",
     )
     return {name: stacked[..., n, 0] for n, name in enumerate(names)}
 
 
 def _as_dask(part: Any) -> da.Array:
+    part = part.data if is_xarray(part) else part
     if isinstance(part, np.ndarray):
         return da.from_array(part)
     if not isinstance(part, da.Array):
         raise TypeError(
             f"Expected a Dask array or a list of them, got {type(part).__name__}. A Dask data "
-            "frame gives one by .to_dask_array(lengths=True); data in memory goes to cq.score."
+            "frame goes to cq.score_frame, and data in memory to cq.score."
         )
     if any(map(math.isnan, part.shape)):
         raise ValueError(
@@ -117,6 +127,7 @@ def _whole_sets(array: da.Array) -> da.Array:
 
 
 def _mask(where: Any, shape: tuple[int, ...], chunks: tuple[tuple[int, ...], ...]) -> da.Array:
+    where = where.data if is_xarray(where) else where
     mask = _as_dask(where if isinstance(where, da.Array) else checked_mask(where, shape))
     if mask.dtype.kind not in "biu":
         raise TypeError(f"where must be a boolean mask, got {mask.dtype}. Try where=mask != 0.")
@@ -137,19 +148,6 @@ def _score_block(
     where = None if mask is None else mask[..., 0, 0]
     scored = scorer.score(block, where=where, start=start, axes=axes)
     for message in scored.findings.messages() + ([] if any(start) else scored.doubts):
-        _warn_user(message)
+        warn_user(message)
     # Each measure stays contiguous, so that taking one out is a plain view.
     return np.moveaxis(np.stack(list(scored.scores.values())), 0, -1)[..., None]
-
-
-def _warn_user(message: str) -> None:
-    """Warn where the user is: a worker's own warnings go only to its log."""
-    distributed = sys.modules.get("distributed")
-    try:
-        worker = distributed and distributed.get_worker()
-    except ValueError:
-        worker = None
-    if distributed and worker:
-        distributed.warn(message, CredalWarning)
-    else:
-        warn(message)

@@ -25,7 +25,7 @@ FRAME = pd.DataFrame(P[:, 0], columns=list("abcd"))
         ([FRAME[:4], FRAME.loc[[3, 2, 1, 7]]], {}, ValueError, "another order"),
         ([[FRAME, FRAME]], {"member_axis": 1, "class_axis": 3}, TypeError, "flat list"),
         ([[P[0, 0], np.ma.masked_less(P[0, 1], 1)]], {"member_axis": 1}, ValueError, "masked"),
-        (pd.Series(list(P)), {}, TypeError, "np.stack"),
+        (pd.Series([P[0], P[0, :2]]), {}, ValueError, "unequal lengths"),
         (iter(P), {}, TypeError, "one array per member"),
         ([FRAME.assign(id="007")] * 2, {}, TypeError, "member 0 must hold real numbers; got '007'"),
         ([FRAME] * 2, {"classes": list("dcba")}, ValueError, "another order"),

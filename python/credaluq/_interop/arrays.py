@@ -8,11 +8,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from credaluq._interop import nested
+
 Floats: TypeAlias = NDArray[np.float64]
 
 # NumPy has no bfloat16. Under this type the bytes can be sliced and pickled, and the core reads
 # them where they lie.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
+
+_CPU = (1, 0)  # DLPack's name for it
+_ROWS_WITH_NAMES = 100
 
 
 def is_array(value: object) -> bool:
@@ -21,33 +26,47 @@ def is_array(value: object) -> bool:
     return speaks_arrays and getattr(value, "ndim", 1) != 0
 
 
-def as_array(value: Any) -> NDArray[Any]:
+def is_frame(value: object) -> bool:
+    """Whether it is a data frame or an Arrow table."""
+    return hasattr(type(value), "columns")
+
+
+def as_array(value: Any, depth: int = 0) -> NDArray[Any]:
     """Any tensor or array-like as a NumPy array that NumPy can compute with."""
-    array = _borrow(value)
+    array = _borrow(value, depth)
     if array.dtype == BFLOAT16:
         return (array["bfloat16"].astype(np.uint32) << np.uint32(16)).view(np.float32)
     return array
 
 
-def as_numbers(value: Any, name: str) -> NDArray[Any]:
+def as_numbers(value: Any, name: str, depth: int = 0) -> NDArray[Any]:
     """An array of a type that the core can read, which may be `BFLOAT16`."""
-    array = value if type(value) is np.ndarray else _borrow(value)
+    # Types from outside NumPy, such as float8, may call themselves floats too.
+    plain = type(value) is np.ndarray and value.dtype.isbuiltin != 2
+    array = value if plain else _borrow(value, depth)
     dtype = array.dtype
     if (dtype.kind in "fiub" and dtype.itemsize <= 8) or dtype == BFLOAT16:
         return array
-    if dtype.kind == "f" or dtype.name.startswith("float8"):
+    if dtype.kind == "f":
         return array.astype(np.float64)
     found, mend = f"values of type {dtype}", "Drop any id or label column, and fill in gaps"
     if dtype.kind == "O":
+        # A gap is NaN in a frame or a column, and a mistake in a list.
+        gaps = is_array(value)
+        cell = next((item for item in array.flat if not nested.is_missing(item)), None)
+        if gaps and not is_frame(value) and (is_array(cell) or isinstance(cell, list | tuple)):
+            return nested.stacked(array, lambda item: as_array(as_numbers(item, name, depth + 1)))
         for item in array.flat:
             # Text is refused even where it would parse: it is more often an id than a probability.
-            if isinstance(item, str | bytes) or not hasattr(item, "__float__") or is_array(item):
+            is_number = hasattr(item, "__float__") and not isinstance(item, str | bytes)
+            if not (is_number and not is_array(item)) and not (gaps and nested.is_missing(item)):
                 found = f"{item!r:.60}"
                 break
         else:
-            return array.astype(np.float64)
-        if is_array(item) or isinstance(item, list):
-            mend = "Join the elements into one array with np.stack"
+            numbers = (np.nan if nested.is_missing(item) else item for item in array.flat)
+            return np.fromiter(numbers, np.float64, array.size).reshape(array.shape)
+    if is_frame(value):
+        mend = "Name the columns of predictions with CredalSet.from_frame or cq.score_frame"
     raise TypeError(f"{name} must hold real numbers; got {found}. {mend}.")
 
 
@@ -57,44 +76,88 @@ def as_floats(value: Any, name: str) -> Floats:
 
 
 def column_names(value: Any) -> list[Any] | None:
-    """A data frame's column names; None for anything else."""
-    names = getattr(value, "column_names", None) or getattr(value, "columns", None)
-    return None if names is None else list(names)
+    """A data frame's column names, or the names within a column's cells; else None."""
+    if is_frame(value):
+        return list(value.column_names if hasattr(type(value), "column_names") else value.columns)
+    column = nested.read_column(value, _ROWS_WITH_NAMES)
+    return None if column is None or column[1] is None else list(column[1])
 
 
-def _borrow(value: Any) -> NDArray[Any]:
+def _borrow(value: Any, depth: int) -> NDArray[Any]:
+    if depth > nested.MOST_AXES:
+        raise ValueError(nested.TOO_DEEP)
+    array = value if type(value) is np.ndarray else _converted(value, depth)
+    if array.dtype.isbuiltin != 2 or "complex" in array.dtype.name:
+        return array
+    return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array.astype(np.float64)
+
+
+def _converted(value: Any, depth: int) -> NDArray[Any]:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):
         return _from_torch(torch, value)
     _refuse_what_would_be_misread(value)
-    if isinstance(value, list | tuple) and _holds_arrays(value):
-        if any(column_names(part) is not None for part in value):
-            raise TypeError("Got data frames in nested lists. Pass a flat list, one per member.")
-        value = [as_array(part) for part in value]
+    if isinstance(value, list | tuple):
+        return _from_lists(value, depth)
+    if (column := nested.read_column(value)) is not None:
+        return column[0]
+    if _has_nullable_numbers(value):
+        return np.asarray(value.to_numpy(np.float64, na_value=np.nan))
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-        return np.from_dlpack(value)
+        return _from_dlpack(value)
     try:
-        array = np.asarray(value)
-    except TypeError:
+        return np.asarray(value)
+    except (TypeError, RuntimeError):
         if not hasattr(value, "__dlpack__"):
             raise
         # Arrays on a device refuse an implicit copy.
-        return np.from_dlpack(value, device="cpu")
+        return _from_dlpack(value)
+
+
+def _from_lists(lists: Any, depth: int) -> NDArray[Any]:
+    # NumPy would read arrays within lists past the checks here.
+    if is_array(nested.first_leaf(lists)):
+        if any(map(is_frame, lists)):
+            raise TypeError("Got data frames in nested lists. Pass a flat list, one per member.")
+        lists = [as_array(part, depth + 1) for part in lists]
+    try:
+        return np.asarray(lists)
     except ValueError as error:
-        if not isinstance(value, list | tuple):
-            raise
-        raise ValueError(
-            "Got nested lists of unequal lengths. Every instance needs the same members, and "
-            "every member the same classes."
-        ) from error
-    return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
+        raise ValueError(nested.UNEQUAL) from error
 
 
-def _holds_arrays(nested: Any) -> bool:
-    """Judged by the first element. NumPy would read such arrays past the checks here."""
-    while isinstance(nested, list | tuple) and nested:
-        nested = nested[0]
-    return is_array(nested)
+def _has_nullable_numbers(value: Any) -> bool:
+    """Whether it is a pandas frame of numbers that NumPy would be given as objects."""
+    if not isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        return False
+    dtypes = set(value.dtypes)
+    numbers = all(dtype.kind in "fiub" for dtype in dtypes)
+    return numbers and not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+
+
+class _OnHost:
+    """Asks a device array for a copy in main memory, which NumPy itself does only from 2.1."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options | {"dl_device": _CPU})
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _CPU
+
+
+def _from_dlpack(value: Any) -> NDArray[Any]:
+    for source in (value, _OnHost(value)):
+        try:
+            return np.from_dlpack(source)
+        except (BufferError, RuntimeError, TypeError, ValueError) as error:
+            cause = error
+    raise TypeError(
+        f"Got a {type(value).__name__} that NumPy cannot read through DLPack. Copy it to the CPU "
+        "first, as float32 or float64."
+    ) from cause
 
 
 def _from_torch(torch: Any, tensor: Any) -> NDArray[Any]:
@@ -110,7 +173,7 @@ def _refuse_what_would_be_misread(value: Any) -> None:
     if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
         raise TypeError(
             "Got a Dask collection, which would have to be loaded whole. Score it lazily with "
-            "credaluq.dask.score, or call .compute() first."
+            "credaluq.dask.score or cq.score_frame, or call .compute() first."
         )
     if hasattr(value, "toarray") and hasattr(value, "nnz"):
         raise TypeError("Got a sparse matrix. Make it dense with .toarray().")

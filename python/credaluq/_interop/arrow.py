@@ -9,7 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from credaluq._interop.arrow_types import is_list, is_pairs, is_spark_vector, is_text, leaf_of
+from credaluq._interop.arrow_types import (
+    is_list,
+    is_pairs,
+    is_spark_vector,
+    is_text,
+    leaf_of,
+    tensor_shape,
+)
 
 _PROBLEMS = {
     "null": "has a null in place of a list",
@@ -104,7 +111,9 @@ class _Reader:
             order = type_.permutation or range(len(type_.shape))
             return _of_shape(values.transpose(0, *(1 + axis for axis in order)), shape)
         if isinstance(type_, pa.BaseExtensionType):
-            return self.read(cells.storage, shape, labels)
+            if (known := tensor_shape(type_)) is None:
+                return self.read(cells.storage, shape, labels)
+            return _of_shape(self.read(cells.storage, None).reshape(len(cells), *known), shape)
         if is_spark_vector(type_):
             return self._spark(cells, shape)
         if pa.types.is_struct(type_):

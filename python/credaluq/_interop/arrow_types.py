@@ -13,7 +13,7 @@ from credaluq._interop.columns import folded
 _LISTS = (
     pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
 )
-_CLASS_NAMES = re.compile(r"(.*_)?(labels?|class(es)?|categories|intents)(_names)?")
+_CLASS_NAMES = re.compile(r"(.*_)?(labels?|class(es)?|categories|intents)(_.*)?")
 
 
 def is_list(type_: pa.DataType) -> bool:
@@ -50,11 +50,18 @@ def is_pairs(type_: pa.DataType) -> bool:
     )
 
 
+def tensor_shape(type_: pa.BaseExtensionType) -> tuple[int, ...] | None:
+    """The shape of each cell, if the type declares one, as Ray's tensors do."""
+    shape = getattr(type_, "shape", None)
+    return tuple(shape) if shape and None not in shape else None
+
+
 def _levels(type_: pa.DataType) -> tuple[int, pa.DataType]:
     if isinstance(type_, pa.FixedShapeTensorType):
         return len(type_.shape), type_.value_type
     if isinstance(type_, pa.BaseExtensionType):
-        return _levels(type_.storage_type)
+        depth, leaf = _levels(type_.storage_type)
+        return len(tensor_shape(type_) or range(depth)), leaf
     if is_spark_vector(type_):
         return _levels(type_.field("values").type)
     if is_pairs(type_):
@@ -122,7 +129,19 @@ def labels_beside(first_rows: Mapping[str, pa.Array], scores: str) -> str | None
             continue
         if named or (len(words) > 1 and len(set(map(frozenset, words))) == 1):
             found.append((not named, name))
-    return min(found)[1] if found else None
+    return _nearest(found, scores, first_rows)
+
+
+def _nearest(
+    found: list[tuple[bool, str]], scores: str, first_rows: Mapping[str, pa.Array]
+) -> str | None:
+    """Of several, `labels_a` goes with `scores_a`."""
+    words = set(folded(scores).split("_"))
+    ranks = {name: (not vague, len(words & set(folded(name).split("_")))) for vague, name in found}
+    best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
+    if any(not first_rows[name].equals(first_rows[best[0]]) for name in best[1:]):
+        raise ValueError(f"Each of {best} could name the numbers in {scores!r}. Keep only one.")
+    return best[0] if best else None
 
 
 def _is_falling(row: list[object]) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -100,10 +99,8 @@ def _stems(names: list[str]) -> Iterator[list[str]]:
     cuts = [{found.start() for found in _BOUNDARY.finditer(name)} for name in names]
     starts = set.intersection(*cuts)
     ends = set.intersection(*({len(n) - c for c in at} for n, at in zip(names, cuts, strict=True)))
-    prefix = len(os.path.commonprefix(names))
-    suffix = len(os.path.commonprefix([name[::-1] for name in names]))
-    for start in sorted(cut for cut in starts if cut <= prefix):
-        for end in sorted(cut for cut in ends if cut <= suffix):
+    for start in sorted(cut for cut in starts if len({name[:cut] for name in names}) == 1):
+        for end in sorted(cut for cut in ends if len({name[::-1][:cut] for name in names}) == 1):
             stems = [name[start : len(name) - end] for name in names]
             if (start or end) and all(stems):
                 yield stems

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from credaluq._interop.arrays import as_numbers, column_names, is_array
+from credaluq._interop.arrays import as_numbers, is_array
 from credaluq._set.axis_rules import UnclearAxes, axis_number, members_seem_first, resolve_axes
+from credaluq._set.named_axes import by_names
+from credaluq._set.names import Names, names_of
 from credaluq._utils.errors import warn
 
 MOST_MEMBERS = 16_384
 MOST_CLASSES = 2**20
 
 _MEMBERS_FIRST = "If the array is (members, instances, classes), pass member_axis=0."
+_ONE_SCORE = (
+    "If x is (instances, members, 1), as CatBoost's virtual ensembles are, use "
+    "CredalSet.from_binary(x[..., 0], member_axis=1), with logits=True for logits such as "
+    "CatBoost's. For a list of members, use CredalSet.from_binary([x[..., 0] for x in members])."
+)
 _ADVICE = {
     "out_of_range": "{name} is {axis}, but the predictions have only {ndim} axes.",
     "too_few": "{got}; predictions need the shape (instances, members, classes). For one number "
@@ -38,20 +46,31 @@ class Layout(NamedTuple):
     views: tuple[NDArray[Any], ...]
     # For each axis of a view, its number in the user's array, if it has one.
     axes: tuple[int | None, ...]
-    class_names: list[Any] | None
+    names: Names | None
 
 
 def arrange(
-    predictions: Any, member_axis: int | None, class_axis: int | None, binary: bool
+    predictions: Any,
+    member_axis: Any,
+    class_axis: Any,
+    binary: bool,
+    titles: Sequence[str] = (),
 ) -> Layout:
-    """Binary predictions have no class axis; their views get one of length 1."""
+    """Binary predictions have no class axis; their views get one of length 1.
+
+    `titles` is what errors call the arrays of a list, if they are not members.
+    """
     if binary and class_axis is not None:
         raise TypeError("from_binary takes one number per prediction, so it has no class_axis.")
+    if type(predictions) is not np.ndarray and "xarray" in sys.modules:
+        predictions, member_axis, class_axis = by_names(
+            predictions, member_axis, class_axis, binary, titles
+        )
     if isinstance(predictions, list | tuple):
         if not predictions:
             raise ValueError("Got no members: the list is empty. Pass one array per member.")
         if any(is_array(member) for member in predictions):
-            return _from_members(predictions, member_axis, class_axis, binary)
+            return _from_members(predictions, member_axis, class_axis, binary, titles)
         if member_axis is None:
             raise ValueError(
                 "Got nested lists of numbers, which do not say where the members are. Pass "
@@ -67,7 +86,9 @@ def arrange(
     if array.ndim == 3 and member_axis is None and class_axis is None and not binary:
         layout = Layout((array,), (0, 1, 2), None)
     else:
-        layout = _from_array(array, member_axis, class_axis, binary, column_names(predictions))
+        layout = _from_array(array, member_axis, class_axis, binary)
+    if array is not predictions:
+        layout = layout._replace(names=names_of([predictions], [array], layout.axes))
     shape = layout.views[0].shape
     _check_sizes(shape[-2], shape[-1], binary, guessed=member_axis is None)
     if member_axis is None and members_seem_first(shape[0], shape[-2]):
@@ -87,14 +108,13 @@ def _from_array(
     member_axis: int | None,
     class_axis: int | None,
     binary: bool,
-    columns: list[Any] | None,
 ) -> Layout:
     got = f"Got an array of shape {array.shape}"
     if binary:
         if member_axis is None:
             raise ValueError(
                 f"{got}. Say which axis holds the members with member_axis, or pass a list with "
-                "one array per member."
+                f"one array per member.{f' {_ONE_SCORE}' if array.shape[2:] == (1,) else ''}"
             )
         try:
             member_axis = axis_number(member_axis, "member_axis", array.ndim)
@@ -109,11 +129,15 @@ def _from_array(
     assert member_axis is not None
     named = (member_axis, class_axis)
     axes = (*(axis for axis in range(array.ndim) if axis not in named), *named)
-    return Layout((array.transpose(axes),), axes, columns if class_axis == 1 else None)
+    return Layout((array.transpose(axes),), axes, None)
 
 
 def _from_members(
-    members: Sequence[Any], member_axis: int | None, class_axis: int | None, binary: bool
+    members: Sequence[Any],
+    member_axis: int | None,
+    class_axis: int | None,
+    binary: bool,
+    titles: Sequence[str],
 ) -> Layout:
     if member_axis is not None:
         raise ValueError(
@@ -121,20 +145,20 @@ def _from_members(
             "join the arrays first with np.stack or np.concatenate."
         )
     _check_sizes(len(members), 2, binary, guessed=False)
-    arrays = [as_numbers(member, f"member {index}") for index, member in enumerate(members)]
+    called = titles or [f"member {index}" for index in range(len(members))]
+    arrays = [as_numbers(member, title) for member, title in zip(members, called, strict=True)]
     shape = arrays[0].shape
-    for index, array in enumerate(arrays):
+    for title, array in zip(called, arrays, strict=True):
         if array.shape != shape:
             raise ValueError(
-                f"member {index} has shape {array.shape}, but member 0 has {shape}. Every member "
+                f"{title} has shape {array.shape}, but {called[0]} has {shape}. Every member "
                 "must predict the same instances and classes; give a class that it never saw a "
                 "column of zeros."
             )
-    columns = _shared_columns(members)
-    _check_row_order(members)
     if binary:
         views = tuple(array[..., None, None] for array in arrays)
-        return Layout(views, (*range(len(shape)), None, None), None)
+        axes = (*range(len(shape)), None, None)
+        return Layout(views, axes, names_of(members, arrays, axes, titles))
     try:
         _, class_axis = resolve_axes(len(shape), None, class_axis, one_member=True)
     except UnclearAxes as unclear:
@@ -142,37 +166,8 @@ def _from_members(
     _check_sizes(len(members), shape[class_axis], binary, guessed=False)
     others = [axis for axis in range(len(shape)) if axis != class_axis]
     views = tuple(array.transpose(*others, class_axis)[..., None, :] for array in arrays)
-    return Layout(views, (*others, None, class_axis), columns if class_axis == 1 else None)
-
-
-def _shared_columns(members: Sequence[Any]) -> list[Any] | None:
-    named = [(index, column_names(member)) for index, member in enumerate(members)]
-    named = [(index, names) for index, names in named if names is not None]
-    for index, names in named[1:]:
-        if names != named[0][1]:
-            raise ValueError(
-                f"member {index} has the columns {names!s:.200}, but member {named[0][0]} has "
-                f"{named[0][1]!s:.200}. Give every member the same columns in the same order."
-            )
-    return named[0][1] if named else None
-
-
-def _check_row_order(members: Sequence[Any]) -> None:
-    """pandas would align shuffled rows by their index, so matching them by position misreads."""
-    indexes = [getattr(member, "index", None) for member in members]
-    labelled: list[tuple[int, Any]] = [
-        (at, index) for at, index in enumerate(indexes) if hasattr(index, "equals")
-    ]
-    for at, index in labelled[1:]:
-        first = labelled[0][1]
-        if (
-            not first.equals(index)
-            and (first.isin(index) & (first.to_numpy() != index.to_numpy())).any()
-        ):
-            raise ValueError(
-                f"member {at} has rows of member {labelled[0][0]} in another order. Align "
-                "them with .reindex(), or pass .to_numpy() to match rows by position."
-            )
+    axes = (*others, None, class_axis)
+    return Layout(views, axes, names_of(members, arrays, axes, titles))
 
 
 def _check_sizes(members: int, classes: int, binary: bool, guessed: bool) -> None:
@@ -185,7 +180,7 @@ def _check_sizes(members: int, classes: int, binary: bool, guessed: bool) -> Non
         raise ValueError(
             f"Got {classes} class{'' if classes == 1 else 'es'}; a prediction needs at least two. "
             "For the probability or logit of class 1 alone, use CredalSet.from_binary; otherwise "
-            "check class_axis."
+            f"check class_axis. {_ONE_SCORE}"
         )
     if classes > MOST_CLASSES:
         raise ValueError(

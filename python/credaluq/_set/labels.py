@@ -1,4 +1,4 @@
-"""True labels."""
+"""True labels, and whatever else is given for each instance."""
 
 from __future__ import annotations
 
@@ -8,13 +8,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import as_array
+from credaluq._interop.label_matching import match_labels
+from credaluq._interop.naming import CLASSES, find_dim, in_order, is_pandas, is_xarray
 from credaluq._set.batch import Batch
-from credaluq._utils.errors import instance_name, position
+from credaluq._set.class_names import is_encoded
+from credaluq._utils.errors import instance_name, position, warn
+
+
+def per_instance(batch: Batch, value: Any, name: str) -> NDArray[Any]:
+    """An array in the instances' order, aligned by name where both sides have names."""
+    return as_array(in_order(value, getattr(batch, "dims", None), name))
+
+
+def per_instance_and_class(batch: Batch, value: Any, name: str) -> Any:
+    """The same for (…, K) or (K,), where xarray and a pandas Series name the classes too."""
+    ndim = getattr(value, "ndim", None)
+    if is_xarray(value):
+        at = find_dim(value.dims, CLASSES)
+        classes = (None if at is None else value.dims[at], batch.classes)
+        # Aligning more classes than the sets have would drop some in silence.
+        if batch.n_classes not in value.shape:
+            return value
+    elif is_pandas(value):
+        classes = (None, batch.classes if ndim == 1 and len(value) == batch.n_classes else None)
+    else:
+        return value
+    instances = getattr(batch, "dims", None) or ((None, None),) * len(batch.shape)
+    alone = ndim == 1 and classes[1] is not None
+    return in_order(value, (classes,) if alone else (*instances, classes), name)
 
 
 def checked_labels(batch: Batch, labels: Any) -> NDArray[np.int64]:
     """Class indices of shape `sets.shape` in C order, with 0 where masked."""
-    given = as_array(labels)
+    given = per_instance(batch, labels, "labels")
     if given.shape != batch.shape:
         one_hot = given.shape == (*batch.shape, batch.n_classes)
         mend = "For one-hot labels, pass labels.argmax(-1)" if one_hot else "Give one per instance"
@@ -39,4 +65,19 @@ def checked_labels(batch: Batch, labels: Any) -> NDArray[np.int64]:
             f"to {batch.n_classes - 1}. Turn names into indices with sets.encode(labels), and "
             "leave out padding with where=."
         )
-    return np.require(given, np.int64, ["C", "A"])
+    indices = np.require(given, np.int64, ["C", "A"])
+    if batch.classes is not None and not is_encoded(labels):
+        _warn_if_names(batch.unmasked(indices), batch.classes.tolist())
+    return indices
+
+
+def _warn_if_names(indices: NDArray[np.int64], classes: list[Any]) -> None:
+    used = np.flatnonzero(np.bincount(indices)).tolist()
+    if used and classes != list(range(len(classes))):
+        named = match_labels(used, classes, len(classes), "names").indices
+        if None not in named and named != used:
+            warn(
+                f"The labels {used!s:.100} were taken as indices, but they also name other "
+                f"classes among {classes!s:.200}. If they are names, pass sets.encode(labels); "
+                "if not, sets.encode(sets.classes[labels]) says so."
+            )

@@ -1,0 +1,79 @@
+"""Spark data frames, through Arrow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import functions, types
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from credaluq._frames.eager import as_batch, scored
+from credaluq._frames.job import Job
+from credaluq._interop.columns import SAMPLE_ROWS
+from credaluq._interop.frames.table import Table
+
+_COUNT = "credaluq_members"
+
+Batches = Iterator[pa.RecordBatch]
+
+
+def empty(frame: Any) -> pa.Table:
+    return pa.Table.from_batches([], to_arrow_schema(frame.schema))
+
+
+def head(frame: Any) -> pa.Table:
+    return frame.limit(SAMPLE_ROWS).toArrow()
+
+
+def wide(frame: Any, job: Job) -> Any:
+    return frame.mapInArrow(partial(_score_rows, job.on_one_thread()), _schema(frame.schema, job))
+
+
+def long(frame: Any, job: Job) -> Any:
+    """Rows are shuffled and sorted, so that each id's follow one another in one partition."""
+    lists = [f.name for f in frame.schema if not isinstance(f.dataType, types.AtomicType)]
+    id_, member = _columns(job.roles.id), _columns([job.roles.member])
+    count = frame.agg(functions.count_distinct(*member).alias(_COUNT))
+    rows = frame.select(_columns(job.inputs(lists, lists))).crossJoin(functions.broadcast(count))
+    rows = rows.repartition(*id_).sortWithinPartitions(*id_, *member)
+    schema = _schema([frame.schema[name] for name in job.roles.id], job)
+    return rows.mapInArrow(partial(_score_groups, job.on_one_thread()), schema)
+
+
+def _columns(names: list[Any]) -> list[Any]:
+    """Quoted, since Spark reads the dot of `.pred_elm` as a path."""
+    return [functions.col(f"`{name.replace('`', '``')}`") for name in names]
+
+
+def _schema(kept: Any, job: Job) -> Any:
+    scores = [types.StructField(name, types.DoubleType()) for name in job.scorer.measures]
+    return types.StructType([*kept, *scores])
+
+
+def _score_rows(job: Job, batches: Batches) -> Batches:
+    for batch in batches:
+        yield as_batch(scored(job, [Table(batch)]))
+
+
+def _score_groups(job: Job, batches: Batches) -> Batches:
+    for rows in _whole_instances(batches, job.roles.id):
+        yield as_batch(scored(job, [Table(rows)], rows[_COUNT][0].as_py()))
+
+
+def _whole_instances(batches: Batches, id_: list[Any]) -> Iterator[pa.Table]:
+    """The last id of a batch may go on in the next, so its rows wait for that."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in filter(len, batches):
+        rows = pa.Table.from_batches([*waiting, batch])
+        keys = (rows[name].to_numpy() for name in id_)
+        others = np.flatnonzero(np.any([values != values[-1:] for values in keys], axis=0))
+        end = int(others[-1]) + 1 if len(others) else 0
+        if end:
+            yield rows[:end]
+        waiting = rows[end:].to_batches()
+    if any(map(len, waiting)):
+        yield pa.Table.from_batches(waiting)

@@ -1,0 +1,1 @@
+"""Predictions out of data frames. These modules need the `frames` extra."""

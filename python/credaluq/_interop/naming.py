@@ -1,0 +1,146 @@
+"""The names that arrays give their axes and rows, and alignment by them."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from credaluq._interop.arrays import as_array
+from credaluq._interop.columns import folded
+from credaluq._utils.errors import warn
+
+# An axis's name and the labels along it, as far as they are known. Plain tuples, since they pickle.
+Dim: TypeAlias = tuple[Hashable | None, NDArray[Any] | None]
+
+
+def _words(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(.*_)?({words})s?(_(id|idx|index|name|dim))?")
+
+
+# In each list, a name that fits an earlier pattern wins.
+MEMBERS = (
+    _words("member|model|ensemble|estimator|realization|network"),
+    _words("seed|fold|run|draw|chain|tree|net|checkpoint|number|particle"),
+)
+CLASSES = (_words("class|classe|category|categorie"), _words("label|target|outcome|vocab"))
+INSTANCES = (
+    _words("instance|sample|row|obs|observation|example|item|id|index|batch|image|case|time|dim_0"),
+)
+
+
+def find_dim(dims: Sequence[Hashable], patterns: Sequence[re.Pattern[str]]) -> int | None:
+    """The one axis whose name fits."""
+    for pattern in patterns:
+        if found := [n for n, dim in enumerate(dims) if pattern.fullmatch(folded(str(dim)))]:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def is_xarray(value: object) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(value, xarray.DataArray)
+
+
+def is_pandas(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
+
+
+def row_labels(value: Any) -> NDArray[Any] | None:
+    """A pandas index, unless it only counts the rows, as every new frame's does."""
+    if not is_pandas(value):
+        return None
+    index = value.index
+    counts = index.name is None and index.equals(sys.modules["pandas"].RangeIndex(len(index)))
+    return None if counts else np.asarray(index)
+
+
+def dims_of(value: Any) -> tuple[Dim, ...] | None:
+    """Each axis of an xarray or pandas object."""
+    if is_xarray(value):
+        indexes = value.indexes
+        return tuple((d, np.asarray(indexes[d]) if d in indexes else None) for d in value.dims)
+    if is_pandas(value):
+        return ((None, row_labels(value)), (None, None))[: value.ndim]
+    return None
+
+
+def aligned(value: Any, like: Any, name: str) -> NDArray[Any]:
+    """`value` as an array, in the order of `like` where both name their axes or rows."""
+    return as_array(in_order(value, dims_of(like), name))
+
+
+def in_order(value: Any, dims: Sequence[Dim] | None, name: str) -> Any:
+    """`value` with the axes and labels of `dims`. What has no names stays as it is."""
+    if dims is None or getattr(value, "ndim", None) != len(dims) or not dims:
+        return value
+    if is_pandas(value):
+        rows = _pandas_rows(value, dims[0][1], name)
+        return value if rows is None else value.iloc[rows]
+    if not is_xarray(value):
+        return value
+    known = [dim if dim in value.dims else None for dim, _ in dims]
+    others = (dim for dim in value.dims if dim not in known)
+    value = value.transpose(*(next(others) if dim is None else dim for dim in known))
+    for (_, wanted), (dim, given) in zip(dims, dims_of(value) or (), strict=True):
+        if wanted is not None and given is not None:
+            rows = _places(wanted, given)
+            if rows is not None:
+                _require_all(rows, wanted, f"{name}, along {dim!r},", ".values")
+                value = value.isel({dim: rows})
+    return value
+
+
+def _pandas_rows(value: Any, wanted: NDArray[Any] | None, name: str) -> NDArray[np.intp] | None:
+    if wanted is None:
+        return None
+    given = np.asarray(value.index)
+    rows = _places(wanted, given)
+    if rows is None:
+        return None
+    by_position = len(given) == len(wanted)
+    if by_position and row_labels(value) is None:
+        in_doubt = bool((rows >= 0).all())
+    elif by_position and (rows == _ABSENT).all():
+        in_doubt = (given.dtype.kind in "iuf") == (wanted.dtype.kind in "iuf")
+    else:
+        _require_all(rows, wanted, f"The index of {name}", ".to_numpy()")
+        return rows
+    if in_doubt:
+        warn(
+            f"{name} was matched by position, but its index differs from the instances' ids. If "
+            "that is right, pass its .to_numpy(); if not, align it first, as in .loc[sets.ids]."
+        )
+    return None
+
+
+_ABSENT, _REPEATED = -1, -2
+
+
+def _places(wanted: NDArray[Any], given: NDArray[Any]) -> NDArray[np.intp] | None:
+    """Where `given` has each of `wanted`; None if the two are the same. xarray brings pandas."""
+    index = sys.modules["pandas"].Index
+    ours, theirs = (index(labels, tupleize_cols=False) for labels in (wanted, given))
+    if ours.equals(theirs):
+        return None
+    once = np.flatnonzero(~theirs.duplicated(keep=False))
+    found = theirs[once].get_indexer(ours)
+    places = np.append(once, _ABSENT)[found]
+    if len(once) < len(theirs):
+        places[(found < 0) & ours.isin(theirs)] = _REPEATED
+    return np.asarray(places)
+
+
+def _require_all(rows: NDArray[np.intp], wanted: NDArray[Any], owner: str, strip: str) -> None:
+    if (rows < 0).any():
+        at = int((rows < 0).argmax())
+        fault = "lacks" if rows[at] == _ABSENT else "repeats"
+        raise ValueError(
+            f"{owner} {fault} {wanted[at : at + 1].tolist()[0]!r}, so it cannot be aligned by "
+            f"name. Give it the same labels, or pass its {strip} to match by position."
+        )

@@ -1,0 +1,95 @@
+"""Finds the members and the classes by the names of dimensions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from credaluq._interop.naming import (
+    CLASSES,
+    INSTANCES,
+    MEMBERS,
+    dims_of,
+    find_dim,
+    in_order,
+    is_xarray,
+)
+
+
+def by_names(
+    predictions: Any, member_axis: Any, class_axis: Any, binary: bool, names: Sequence[str] = ()
+) -> tuple[Any, Any, Any]:
+    """xarray members in one order, and the axes as numbers. Anything else stays as it is."""
+    if is_xarray(predictions):
+        return predictions, *axes_by_name(predictions.dims, member_axis, class_axis, binary)
+    first = next(filter(is_xarray, predictions), None) if _is_list(predictions) else None
+    if first is None:
+        return predictions, member_axis, class_axis
+    dims = dims_of(first)
+    # A member of another shape is refused later. Aligning it could drop classes in silence.
+    members = [
+        in_order(member, dims, names[n] if names else f"member {n}")
+        if is_xarray(member) and member.size == first.size
+        else member
+        for n, member in enumerate(predictions)
+    ]
+    if class_axis is None and not binary:
+        class_axis = find_dim(first.dims, CLASSES)
+        if class_axis is None and first.ndim == 2 and _is_instances(first.dims[1]):
+            class_axis = _sure(first.dims, 1, 0, "class_axis")
+    return members, member_axis, _number(class_axis, first.dims, "class_axis")
+
+
+def axes_by_name(
+    dims: Sequence[Hashable], member_axis: Any, class_axis: Any, binary: bool
+) -> tuple[Any, Any]:
+    """The axes that were given or that their names reveal. None leaves one to the usual rules.
+
+    >>> axes_by_name(["model", "row", "class"], None, None, False)
+    (0, 2)
+    """
+    member_axis = _number(member_axis, dims, "member_axis")
+    class_axis = _number(class_axis, dims, "class_axis")
+    if class_axis is None and not binary:
+        class_axis = _unless(find_dim(dims, CLASSES), member_axis, len(dims))
+    if member_axis is None:
+        member_axis = _unless(find_dim(dims, MEMBERS), class_axis, len(dims))
+    if len(dims) != 3 or binary:
+        return member_axis, class_axis
+    if class_axis is None and member_axis not in (2, -1) and _is_instances(dims[2]):
+        class_axis = _sure(dims, 2, 0 if member_axis in (None, 1, -2) else 1, "class_axis")
+    if member_axis is None and class_axis in (None, *range(-3, 3)):
+        other, usual = (n for n in range(3) if n != (2 if class_axis is None else class_axis % 3))
+        if _is_instances(dims[usual]):
+            member_axis = _sure(dims, usual, other, "member_axis")
+    return member_axis, class_axis
+
+
+def _sure(dims: Sequence[Hashable], usual: int, other: int, name: str) -> int:
+    """The usual axis is named like the instances, which is harmless if the other is too."""
+    if not _is_instances(dims[other]):
+        raise ValueError(
+            f"The dimensions {tuple(dims)} do not say which is the {name.removesuffix('_axis')}'s. "
+            f"Name it, as in CredalSet(x, {name}={dims[other]!r})."
+        )
+    return usual
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def _is_instances(dim: Hashable) -> bool:
+    return find_dim([dim], INSTANCES) is not None
+
+
+def _unless(found: int | None, taken: Any, ndim: int) -> int | None:
+    return None if found is None or taken in (found, found - ndim) else found
+
+
+def _number(axis: Any, dims: Sequence[Hashable], name: str) -> Any:
+    if not isinstance(axis, str):
+        return axis
+    if axis not in dims:
+        raise ValueError(f"{name} is {axis!r}, but the dimensions are {tuple(dims)}.")
+    return list(dims).index(axis)
