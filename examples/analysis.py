@@ -22,9 +22,21 @@ PAPER_AUROC = {
     "SVHN": [(700, 40), (572, 27), (588, 38), (669, 7), (479, 23), (681, 70)],
     "CIFAR-100": [(805, 15), (660, 16), (681, 16), (697, 8), (576, 22), (775, 21)],
 }
-COLUMNS = {**PAPER_MEASURES, "entropy gap": "entropy_gap"}
+MAX_SOFTMAX = {"max softmax": "least_confidence"}
+DETECTORS = {**PAPER_MEASURES, "entropy gap": "entropy_gap", **MAX_SOFTMAX}
 UPPER_ALEATORIC = {title: f"aleatoric_upper_{loss}" for title, loss in LOSSES.items()}
-MEASURES = [*COLUMNS.values(), *UPPER_ALEATORIC.values()]
+REJECTORS = {**UPPER_ALEATORIC, "epistemic log": "epistemic_log", **MAX_SOFTMAX}
+MEASURES = [*DETECTORS.values(), *UPPER_ALEATORIC.values()]
+
+# Each view of an ensemble contains the one before it. An envelope has no members to average over.
+OF_THE_MEAN = ("mutual_information", "least_confidence")
+VIEWS = {
+    "members": lambda sets: cq.score(sets, MEASURES),
+    "hull": lambda sets: cq.score(sets.replace(convex=True), MEASURES),
+    "envelope": lambda sets: cq.score(
+        sets.replace(convex=True).envelope(), [m for m in MEASURES if m not in OF_THE_MEAN]
+    ),
+}
 
 # The product of the likelihoods is far sharper than its N-th root, so each has its own levels.
 ALPHAS = {"product": (1e-100, 0.01), "per sample": (0, 0.97, 0.98, 0.99, 0.995)}
@@ -34,7 +46,7 @@ DIFFERENT = 1e-6
 
 
 class Ensemble:
-    """One ensemble's credal sets on each data set, scored as members alone and as hulls."""
+    """One ensemble's credal sets on each data set, scored in each of the `VIEWS`."""
 
     def __init__(
         self, members: Sequence[Mapping[str, np.ndarray]], labels: Mapping[str, np.ndarray]
@@ -55,11 +67,8 @@ class Ensemble:
         }
         self.correct = cq.predict(self.sets["test"]) == labels["test"]
         self.scores = {
-            view: {
-                name: cq.score(sets.replace(convex=view == "hull"), MEASURES)
-                for name, sets in self.sets.items()
-            }
-            for view in ("members", "hull")
+            view: {name: score(sets) for name, sets in self.sets.items()}
+            for view, score in VIEWS.items()
         }
 
     def ood(self, view: str, against: str, measure: str) -> cq.evaluate.OODMetrics:
@@ -82,15 +91,17 @@ def tables(ensembles: list[Ensemble], unfamiliar: list[str]) -> list[str]:
 
 def ood_table(ensembles: list[Ensemble], against: str) -> str:
     paper = [f"{mean / 1000:.3f} ± {sd / 1000:.3f}" for mean, sd in PAPER_AUROC[against]]
-    rows = [["AUROC, paper", *paper, ""]]
-    shown = [("members", "auroc"), ("hull", "auroc"), ("members", "aupr"), ("members", "fpr95")]
+    rows = [["AUROC, paper", *paper, "", ""]]
+    shown = [*((view, "auroc") for view in VIEWS), ("members", "aupr"), ("members", "fpr95")]
     for view, metric in shown:
         cells = [
             spread([getattr(e.ood(view, against, measure), metric) for e in ensembles])
-            for measure in COLUMNS.values()
+            if measure in ensembles[0].scores[view][against]
+            else ""
+            for measure in DETECTORS.values()
         ]
         rows.append([f"{metric.upper()}, {view}", *cells])
-    return table(f"Detecting {against}", ["", *COLUMNS], rows) + (
+    return table(f"Detecting {against}", ["", *DETECTORS], rows) + (
         "\nOut of distribution is the positive class. FPR95 is the share of in-distribution data "
         f"at or above the highest threshold that flags 95% of {against}.\n"
     )
@@ -106,10 +117,18 @@ def paper_spherical(sets: cq.CredalSet) -> np.ndarray:
 def spherical_table(ensembles: list[Ensemble], unfamiliar: list[str]) -> str:
     scores = [{name: paper_spherical(sets) for name, sets in e.sets.items()} for e in ensembles]
     rows = [
-        [name, spread([cq.evaluate.ood_metrics(s["test"], s[name]).auroc for s in scores])]
+        [
+            name,
+            spread([cq.evaluate.ood_metrics(s["test"], s[name]).auroc for s in scores]),
+            *(
+                spread([e.ood("members", name, measure).auroc for e in ensembles])
+                for measure in ("epistemic_spherical", "least_confidence")
+            ),
+        ]
         for name in unfamiliar
     ]
-    return table("Spherical by the paper's formula", ["against", "AUROC"], rows)
+    header = ["against", "the paper's formula", "the divergence", *MAX_SOFTMAX]
+    return table("Spherical AUROC", header, rows)
 
 
 def rejection_table(ensembles: list[Ensemble]) -> str:
@@ -118,38 +137,45 @@ def rejection_table(ensembles: list[Ensemble]) -> str:
         spread([e.rejection_area(~e.correct) for e in ensembles], 4),
     ]
     rows = []
-    for view in ("members", "hull"):
+    for view in VIEWS:
         cells = [
             spread([e.rejection_area(e.scores[view]["test"][measure]) for e in ensembles], 4)
-            for measure in UPPER_ALEATORIC.values()
+            if measure in ensembles[0].scores[view]["test"]
+            else ""
+            for measure in REJECTORS.values()
         ]
         rows.append([view, *cells, *references])
-    title = "Area under the rejection curve, by upper aleatoric uncertainty"
-    return table(title, ["", *UPPER_ALEATORIC, "random", "perfect"], rows)
+    title = "Area under the rejection curve; the losses are upper aleatoric uncertainty"
+    return table(title, ["", *REJECTORS, "random", "perfect"], rows)
 
 
 def convexity_table(ensembles: list[Ensemble]) -> str:
-    """The mean and the largest gain are over all the ensembles' rows that differ."""
-    rows = []
-    for measure in MEASURES:
-        for name in ensembles[0].sets:
-            hull, members = (
-                np.array([e.scores[view][name][measure] for e in ensembles])
-                for view in ("hull", "members")
-            )
-            differs = np.abs(hull - members) > DIFFERENT
-            if differs.any():
-                gains = (hull - members)[differs]
-                share = spread(100 * differs.mean(axis=1), 2)
-                rows.append(
-                    [f"`{measure}`", name, share, f"{gains.mean():.3f}", f"{gains.max():.3f}"]
-                )
-    header = ["measure", "data", "% of rows that differ", "mean gain there", "largest gain"]
-    return table("Where the hull scores higher than its members", header, rows)
+    def gain(measure: str, name: str, view: str, over: str) -> list[str]:
+        """The share of rows that differ, and the mean difference over all of those."""
+        larger, smaller = (
+            np.array([e.scores[each][name][measure] for e in ensembles]) for each in (view, over)
+        )
+        differs = np.abs(larger - smaller) > DIFFERENT
+        mean = f"{(larger - smaller)[differs].mean():+.3f}" if differs.any() else ""
+        return [spread(100 * differs.mean(axis=1), 2), mean]
+
+    rows = [
+        [
+            f"`{measure}`",
+            name,
+            *gain(measure, name, "hull", "members"),
+            *gain(measure, name, "envelope", "hull"),
+        ]
+        for measure in ensembles[0].scores["envelope"]["test"]
+        for name in list(ensembles[0].sets)[:2]
+    ]
+    header = ["measure", "data", "% where hull ≠ members", "mean gain there"]
+    header += ["% where envelope ≠ hull", "mean gain there"]
+    return table("Where a larger set scores differently", header, rows)
 
 
 def alpha_table(ensembles: list[Ensemble], against: str) -> str:
-    rows = []
+    rows, columns = [], {**PAPER_MEASURES, **MAX_SOFTMAX}
     for kind, alphas in ALPHAS.items():
         for alpha in alphas:
             kept, aurocs = [], []
@@ -158,22 +184,23 @@ def alpha_table(ensembles: list[Ensemble], against: str) -> str:
                     # The table itself shows where one member is left.
                     warnings.filterwarnings("ignore", ".*leaves one of", cq.CredalWarning)
                     cuts = [e.sets[n].cut(e.likelihood[kind], alpha) for n in ("test", against)]
-                inside, outside = (cq.score(cut, list(PAPER_MEASURES.values())) for cut in cuts)
+                inside, outside = (cq.score(cut, list(columns.values())) for cut in cuts)
                 kept.append(str(cuts[0].n_members))
                 aurocs.append(
                     [
                         cq.evaluate.ood_metrics(inside[measure], outside[measure]).auroc
-                        for measure in PAPER_MEASURES.values()
+                        for measure in columns.values()
                     ]
                 )
             rows.append([kind, f"{alpha:g}", ", ".join(kept), *map(spread, np.transpose(aurocs))])
-    header = ["likelihood", "α", "members kept", *PAPER_MEASURES]
+    header = ["likelihood", "α", "members kept", *columns]
     return table(f"AUROC against {against} after an α-cut", header, rows)
 
 
 def draw(ensemble: Ensemble, against: str, folder: Path) -> None:
     scores = ensemble.scores["members"]
     upper = {title: scores["test"][measure] for title, measure in UPPER_ALEATORIC.items()}
+    upper["max softmax"] = scores["test"]["least_confidence"]
     save_picture(plot.rejection(upper, ensemble.correct).figure, folder / "rejection.png")
 
     ax = plot.ood(scores["test"]["epistemic_log"], scores[against]["epistemic_log"], log=True)

@@ -39,7 +39,7 @@ def main(fashion, mnist, n_seeds=5):
     y_test = read_idx(Path(fashion, "t10k-labels-idx1-ubyte.gz"))
     X_other = read_idx(mnist)
 
-    figures = {name: [] for name in SETTINGS}
+    figures = {name: [] for name in [*SETTINGS, "max softmax"]}
     for seed in range(int(n_seeds)):
         forest = RandomForestClassifier(random_state=seed).fit(X, y)
         for name, arguments in SETTINGS.items():
@@ -50,6 +50,9 @@ def main(fashion, mnist, n_seeds=5):
             accuracy = np.mean(forest.classes_[cq.predict(known)] == y_test)
             shift = np.abs(known.mean() - forest.predict_proba(X_test)).max(axis=1).mean()
             figures[name].append((auroc, accuracy, shift))
+        doubt = (1 - forest.predict_proba(rows).max(axis=1) for rows in (X_test, X_other))
+        auroc = cq.evaluate.ood_metrics(*doubt).auroc
+        figures["max softmax"].append((auroc, forest.score(X_test, y_test), 0))
 
     print(f"{'':20}{'AUROC':>15}{'accuracy':>15}{'shift of mean':>15}")
     for name, runs in figures.items():

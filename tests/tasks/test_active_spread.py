@@ -56,6 +56,12 @@ def test_sets_are_their_members_predictions_end_to_end():
     assert not np.array_equal(select(SCORES, 6, spread=sets.mean()), expected)
 
 
+def test_other_kinds_of_set_are_their_bounds():
+    sets = cq.CredalSet(RNG.normal(size=(200, 3, 4)), logits=True).envelope()
+    expected = select(SCORES, 6, spread=np.hstack(sets.bounds()))
+    assert_array_equal(select(SCORES, 6, spread=sets), expected)
+
+
 @pytest.mark.parametrize("kind", ["frame", "polars", "arrow", "sparse", "list", "memory map"])
 def test_features_come_in_any_container(kind, tmp_path):
     columns = {f"x{index}": column for index, column in enumerate(FEATURES.T)}

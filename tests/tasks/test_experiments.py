@@ -61,6 +61,9 @@ def test_lenets_learn_and_a_new_data_set_needs_no_training(script, monkeypatch):
     script("ood_and_rejection").main(command.split())
     results = Path("runs/lenet/results.md")
     assert row(results, "members")[-2] == "1.0000 ± 0.0000"
+    entropy, entropy_gap, max_softmax = row(results, "AUROC, envelope")[-3:]
+    assert (entropy, "±" in entropy_gap, max_softmax) == ("", True, "")
+    assert "±" in row(results, "AUROC, members")[-1]
     assert "KMNIST was not run" in results.read_text(encoding="utf-8")
     assert {path.name for path in results.parent.glob("*.png")} == {"ood.png", "rejection.png"}
     aurocs = row(results, "AUROC, members")
