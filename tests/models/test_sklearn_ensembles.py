@@ -1,5 +1,7 @@
 """predict_credal on ensembles that are already fitted."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -334,7 +336,8 @@ def test_members_that_predict_at_random_are_not_refused():
 @pytest.mark.parametrize("values", [["red", "green", "blue"], [30, 10, 20]])
 def test_a_forest_encodes_its_categories(kind, values):
     frame = FRAME.assign(colour=pd.Categorical(np.array(values)[codes]))
-    fitted = kind(10, categorical_features=["colour"], random_state=0).fit(frame, codes == 1)
+    with warnings.catch_warnings(action="ignore"):  # Its fit warns of its own encoded frame.
+        fitted = kind(10, categorical_features=["colour"], random_state=0).fit(frame, codes == 1)
     new = frame[codes > 0].assign(a=0.0)
     new["colour"] = new["colour"].cat.remove_unused_categories()
     assert_allclose(predict_credal(fitted, new, **RAW).mean(), fitted.predict_proba(new))

@@ -100,6 +100,14 @@ def test_xgboost_takes_any_labels_and_a_batch_without_the_middle_class(labels, m
     assert last.learner.score(X, labels) > 0.9
 
 
+def test_an_ensemble_that_hands_its_labels_to_xgboost_keeps_its_members():
+    booster = pytest.importorskip("xgboost").XGBClassifier(n_estimators=5, n_jobs=1)
+    _, last = run(CalibratedClassifierCV(booster, cv=2), X, Y, initial=60, batch=60)
+    sets = predict_credal(last.learner, X)
+    assert (sets.n_members, list(sets.classes)) == (2, ["ant", "bee", "cow"])
+    assert_allclose(sets.mean(), last.learner.predict_proba(X), atol=1e-6)
+
+
 def test_catboost_may_refuse_one_class():
     catboost = pytest.importorskip("catboost")
     learner = catboost.CatBoostClassifier(2, verbose=0, allow_writing_files=False, thread_count=1)

@@ -109,14 +109,14 @@ class CredalClassifier(BaseCredalClassifier):
         y, classes, labels = self._checked_targets(y)
         X, y = indexable(X, y)
         params = self._fit_params(params)
-        weights = row_weights(params, len(y))
+        weights = row_weights(params, len(labels))
         seeds = check_random_state(self.random_state).randint(SEED_LIMIT, size=self.n_members)
         estimators = Parallel(n_jobs=self.n_jobs)(
             delayed(fit_member)(self._template(), X, y, labels, params, self.bootstrap, seed)
             for seed in seeds
         )
         given = self._label_probabilities(estimators, classes, X, labels)
-        relative, plausible = self._cut(given, np.ones(len(y)) if weights is None else weights)
+        relative, plausible = self._cut(given, np.ones(len(given)) if weights is None else weights)
 
         self.classes_ = classes
         self.estimators_: list[Any] = estimators

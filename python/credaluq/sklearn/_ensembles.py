@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from credaluq._utils.errors import warn
 from credaluq.sklearn._base import BaseCredalClassifier
+from credaluq.sklearn._labels import OnCodes
 from credaluq.sklearn._mean_check import check_mean
-from credaluq.sklearn._members import Ensemble, Member, labelled_members, packages, unwrap
+from credaluq.sklearn._members import (
+    Ensemble,
+    Member,
+    labelled_members,
+    packages,
+    transformed,
+    unwrap,
+)
 
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier)
 _BOOSTERS = (AdaBoostClassifier, GradientBoostingClassifier, HistGradientBoostingClassifier)
@@ -50,6 +59,9 @@ def read_ensemble(fitted: Any, X: Any) -> Ensemble:
     """The members of `fitted`, ready to predict on X."""
     if isinstance(fitted, list | tuple):
         return _listed(fitted, X)
+    if isinstance(fitted, OnCodes):
+        transformers, final = unwrap(fitted.estimator_)
+        return replace(read_ensemble(final, transformed(transformers, X)), classes=fitted.classes_)
     if isinstance(fitted, _FORESTS):
         ensemble = _forest(fitted, X)
     elif isinstance(fitted, BaggingClassifier):
