@@ -14,6 +14,7 @@ from credaluq import _old_paths, active, conformal, evaluate
 from credaluq._engine import core as _core
 from credaluq._engine.runtime import build_info, threads
 from credaluq._example import load_example
+from credaluq._frames import score_frame
 from credaluq._loading import load
 from credaluq._losses import CostMatrix
 from credaluq._report import Report, report
@@ -66,6 +67,7 @@ __all__ = [
     "relative_likelihood",
     "report",
     "score",
+    "score_frame",
     "threads",
     "total",
 ]

@@ -55,6 +55,12 @@ class BlockScorer:
             else:
                 sets = CredalSet(predictions, **options | {"member_axis": -2, "class_axis": -1})
         sets = sets_of(batch_of(sets).changed(axes=axes))
+        return self.score_sets(sets, doubts, start)
+
+    def score_sets(
+        self, sets: CredalSet, doubts: list[str], start: tuple[int, ...] | None = None
+    ) -> Scored:
+        """Score a block whose sets are made already, with the warnings that making them gave."""
         try:
             with nullcontext() if self.threads is None else threads(self.threads):
                 if self.envelope:

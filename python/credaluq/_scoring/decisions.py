@@ -12,6 +12,7 @@ from credaluq._interop.arrays import Floats, as_floats, column_names
 from credaluq._losses import CostMatrix, checked_costs
 from credaluq._set import Batch, Sets, batch_of
 from credaluq._set.class_names import check_column_order
+from credaluq._set.labels import per_instance_and_class
 from credaluq._utils.checks import one_of
 from credaluq._utils.errors import instance_name, position
 
@@ -78,6 +79,7 @@ def distance(sets: Sets, distributions: Any) -> Floats:
 
 def checked_distributions(batch: Batch, distributions: Any) -> Floats:
     """The distributions, normalised and in C order. Masked instances' may hold anything."""
+    distributions = per_instance_and_class(batch, distributions, "distributions")
     given = as_floats(distributions, "distributions")
     if given.shape not in ((*batch.shape, batch.n_classes), (batch.n_classes,)):
         raise ValueError(

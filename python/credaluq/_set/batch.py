@@ -14,8 +14,10 @@ from credaluq import _engine
 from credaluq._engine import Findings, core
 from credaluq._engine.call import Task
 from credaluq._interop.arrays import Floats
+from credaluq._interop.naming import Dim, in_order
 from credaluq._set.bounds import Bounds
-from credaluq._set.class_names import checked_names
+from credaluq._set.class_names import check_only_classes, checked_names
+from credaluq._set.names import Names, taken_dims
 from credaluq._set.options import Options, checked_mask
 from credaluq._utils.errors import InvalidPrediction, position
 from credaluq._utils.stored import State
@@ -32,11 +34,13 @@ class Batch(ABC):
         For each of those axes its number in the user's array, if it has one. Advice counts by it.
     classes, ids
         The names of the classes and of the instances, if known.
+    dims
+        The name of each instance axis and the labels along it, if any are known.
     where
         The mask over the instances, in C order.
     """
 
-    __slots__ = ("arrays", "axes", "classes", "ids", "options", "where")
+    __slots__ = ("arrays", "axes", "classes", "dims", "ids", "options", "where")
 
     kind: ClassVar[str]
 
@@ -46,7 +50,7 @@ class Batch(ABC):
         options: Options,
         *,
         axes: tuple[int | None, ...] | None = None,
-        columns: list[Any] | None = None,
+        columns: Names | None = None,
         classes: Any = None,
         where: Any = None,
         ids: NDArray[Any] | None = None,
@@ -55,10 +59,15 @@ class Batch(ABC):
         self.arrays, self.options, self.axes, self.ids = arrays, options, axes, ids
         self.classes: NDArray[Any] | None = None
         self.where: NDArray[np.bool_] | None = None
+        self.dims: tuple[Dim, ...] | None = None
+        if columns is not None:
+            self.ids, self.dims = columns.ids, columns.dims
+            if classes is None:
+                check_only_classes(columns, options)
         if classes is not None or columns is not None:
             self.classes = checked_names(classes, columns, self.n_classes)
         if where is not None:
-            self.where = checked_mask(where, self.shape)
+            self.where = checked_mask(in_order(where, self.dims, "where"), self.shape)
 
     @property
     @abstractmethod
@@ -122,6 +131,7 @@ class Batch(ABC):
             axes=self.axes if mask.ndim == len(self.shape) else None,
             where=None if self.where is None else np.asarray(mask, order="C"),
             ids=None if self.ids is None else self.ids[key],
+            dims=taken_dims(self.dims, key),
         )
 
     def run(
@@ -156,7 +166,9 @@ class Batch(ABC):
     def state(self) -> State:
         """What a pickle holds."""
         fields = {name: getattr(self, name) for name in Batch.__slots__}
-        return fields | {"kind": self.kind, "options": self.options._asdict()}
+        # Plain types, so that a pickle names no private class.
+        dims = self.dims and [dim._asdict() for dim in self.dims]
+        return fields | {"kind": self.kind, "options": self.options._asdict(), "dims": dims}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -164,6 +176,7 @@ class Batch(ABC):
             state["arrays"], Options(**state["options"]), axes=state["axes"], ids=state["ids"]
         )
         batch.classes, batch.where = state["classes"], state["where"]
+        batch.dims = state["dims"] and tuple(Dim(**dim) for dim in state["dims"])
         if batch.classes is not None:
             batch.classes.flags.writeable = False
         return batch

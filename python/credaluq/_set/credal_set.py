@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import Floats
+from credaluq._interop.naming import in_order
 from credaluq._set import class_names, kinds
 from credaluq._set.axes import arrange
 from credaluq._set.batch import Batch
@@ -16,6 +17,7 @@ from credaluq._set.diagnosis import warn_if_probabilities
 from credaluq._set.intervals import envelope_of, from_intervals
 from credaluq._set.members import Members, members_of, plausible_members
 from credaluq._set.options import DEFAULTS, checked_mask, checked_options
+from credaluq._utils.extras import needs_extra
 
 # A `CredalSet`, or anything that it takes as predictions.
 Sets: TypeAlias = Any
@@ -38,7 +40,8 @@ class CredalSet:
     member_axis, class_axis
         In a 3-D array the classes are on the last axis and the members on the last other one.
         Above 3-D both must be given, as must `class_axis` for a list of members above 2-D. All
-        other axes index instances and shape the results.
+        other axes index instances and shape the results. For xarray they may be names of
+        dimensions, and names such as "member" and "class" are found without them.
     classes
         The classes' names; by default the data frames' columns. Labels and predictions are
         always indices: see `encode`.
@@ -76,8 +79,8 @@ class CredalSet:
         predictions: Any,
         *,
         logits: bool = False,
-        member_axis: int | None = None,
-        class_axis: int | None = None,
+        member_axis: int | str | None = None,
+        class_axis: int | str | None = None,
         classes: Any = None,
         where: Any = None,
         convex: bool = True,
@@ -134,6 +137,39 @@ class CredalSet:
         """
         return cls._holding(from_intervals(lower, upper, **options))
 
+    @classmethod
+    def from_frame(
+        cls, frame: Any, *, columns: Any = None, id: Any = None, member: Any = None, **options: Any
+    ) -> Self:
+        """Sets from a pandas, Polars or Arrow frame, or from a list with one for each member.
+
+        Parameters
+        ----------
+        columns
+            The class columns; or one column of lists of lists or of tensors; or a column of lists
+            for each member. By default they are chosen where that is sure.
+        id
+            The column, or columns, that name the instances and match rows between members. By
+            default a column called "id", or else a pandas index. `.ids` holds the names.
+        member
+            The column that names the member, if there is a row for each instance and member.
+        **options
+            Those of `CredalSet`. `where` may name a column. With `binary=True`, each prediction
+            is one number, as in `from_binary`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> rows = [(7, "a", 0.9, 0.1), (7, "b", 0.7, 0.3), (8, "b", 0.2, 0.8), (8, "a", 0.4, 0.6)]
+        >>> frame = pd.DataFrame(rows, columns=["image", "model", "cat", "dog"])
+        >>> sets = CredalSet.from_frame(frame, id="image", member="model")
+        >>> sets.ids, sets.mean()[:, 0]
+        (array([7, 8]), array([0.8, 0.3]))
+        """
+        with needs_extra("frames"):
+            from credaluq._set.from_frame import batch_from_frame
+        return cls._holding(batch_from_frame(frame, columns, id, member, options))
+
     @property
     def kind(self) -> str:
         """How the sets are given: "members", "shifts" or "intervals"."""
@@ -187,7 +223,8 @@ class CredalSet:
                     f"replace() cannot change {name!r}, only {', '.join(_REPLACEABLE)}. Make a "
                     "new CredalSet from the predictions."
                 )
-        where = checked_mask(options.pop("where", self._batch.where), self.shape)
+        where = in_order(options.pop("where", self._batch.where), self._batch.dims, "where")
+        where = checked_mask(where, self.shape)
         checked = checked_options(self._batch.options._replace(**options))
         return self._holding(self._batch.changed(where=where, options=checked))
 
@@ -209,6 +246,7 @@ class CredalSet:
         >>> CredalSet(np.eye(2)[None], classes=["cat", "dog"]).encode(["dog", "cat"])
         array([1, 0])
         """
+        labels = in_order(labels, self._batch.dims, "labels")
         return class_names.encode(labels, self._batch.classes, self._batch.where)
 
     def probabilities(self) -> Floats:

@@ -11,7 +11,7 @@ _KINDS: tuple[type[Batch], ...] = (Members, Intervals)
 
 
 def _with_kind(state: State) -> State:
-    return state | {"kind": "members", "arrays": state["blocks"], "ids": None}
+    return state | {"kind": "members", "arrays": state["blocks"], "ids": None, "dims": None}
 
 
 FORMAT = Format("CredalSet", _with_kind)
