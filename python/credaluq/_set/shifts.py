@@ -1,0 +1,175 @@
+"""Sets that are spanned by shifting one model's logits, a class at a time."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from credaluq._interop.arrays import as_floats, as_numbers, column_names
+from credaluq._set.axes import MOST_MEMBERS
+from credaluq._set.axis_rules import UnclearAxes, axis_number
+from credaluq._set.batch import Batch
+from credaluq._set.class_names import check_column_order
+from credaluq._set.diagnosis import bad_value, warn_if_probabilities
+from credaluq._set.options import DEFAULTS, checked_options
+from credaluq._utils.errors import InvalidPrediction
+from credaluq._utils.stored import State
+
+MOST_CLASSES = MOST_MEMBERS // 2
+
+_FAULTS = {
+    "nan": 'NaN. Mend what it was computed from, or score the rest with on_invalid="nan".',
+    "infinite": "+inf. Shifts must be finite: cap them, as in np.minimum({side}, 50).",
+    "negative": "{value:.6g}, which is negative. Both down and up are distances: for signed "
+    "bounds on the shifts, pass down=-lower and up=upper.",
+}
+
+
+class Shifts(Batch):
+    """Three arrays of one row each: the logits, the shifts down and the shifts up."""
+
+    __slots__ = ()
+
+    kind = "shifts"
+
+    @property
+    def n_members(self) -> int:
+        return 2 * self.n_classes
+
+    def refusal(self, family: str, loss: object) -> str | None:
+        if family in ("bayes_aleatoric", "bayes_epistemic"):
+            return (
+                "The members of a shifted set are extreme points, not samples, so it has no "
+                "bayes_aleatoric_*, bayes_epistemic_* or mutual_information. Use the epistemic_* "
+                "and aleatoric_* measures, or bayes_total_* for the centre."
+            )
+        return None
+
+    def diagnose(self, index: tuple[int, ...]) -> InvalidPrediction:
+        rows = np.concatenate([as_floats(array[index], "shifts") for array in self.arrays])
+        if error := bad_value(rows[0], index, None, logits=True):
+            return error
+        shifts = rows[1:].T
+        class_index, side = np.argwhere(~((shifts >= 0) & (shifts < math.inf)))[0].tolist()
+        value, name = float(shifts[class_index, side]), ("down", "up")[side]
+        reason = "nan" if math.isnan(value) else "negative" if value < 0 else "infinite"
+        fault = _FAULTS[reason].format(side=name, value=value)
+        problem = f"the shift {name} of class {class_index} is {fault}"
+        return InvalidPrediction(
+            index, None, problem, reason=reason, class_index=class_index, value=value
+        )
+
+    def state(self) -> State:
+        """Shifts that many instances share are stored once."""
+        logits, *shifts = self.arrays
+        return super().state() | {"arrays": (logits, *map(_unbroadcast, shifts))}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        logits, *shifts = state["arrays"]
+        arrays = (logits, *(np.broadcast_to(array, logits.shape) for array in shifts))
+        return super().from_state(state | {"arrays": arrays})
+
+
+def _unbroadcast(array: NDArray[Any]) -> NDArray[Any]:
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
+
+
+def from_shifts(
+    logits: Any,
+    down: Any,
+    up: Any,
+    *,
+    class_axis: int = -1,
+    classes: Any = None,
+    where: Any = None,
+    convex: bool = True,
+    smoothing: float = DEFAULTS.smoothing,
+    tolerance: float = DEFAULTS.tolerance,
+    on_invalid: str = DEFAULTS.on_invalid,
+) -> Shifts:
+    """A view on the user's three arrays."""
+    options = checked_options((False, False, convex, smoothing, tolerance, on_invalid))
+    values = as_numbers(logits, "logits")
+    axis = _class_axis(values.shape, class_axis)
+    given = {"down": down, "up": up}
+    arrays = [
+        values,
+        *(_spread(shifts, name, values.shape, axis) for name, shifts in given.items()),
+    ]
+    others = [other for other in range(values.ndim) if other != axis]
+    batch = Shifts(
+        tuple(array.transpose(*others, axis)[..., None, :] for array in arrays),
+        options,
+        axes=(*others, None, axis),
+        columns=column_names(logits) if axis == 1 else None,
+        classes=classes,
+        where=where,
+    )
+    for name, shifts in given.items():
+        _check_labels(name, shifts, logits, batch.classes)
+    warn_if_probabilities(
+        batch.changed(arrays=batch.arrays[:1]),
+        "from_shifts takes logits, but the first rows are non-negative and sum to 1. If these are "
+        "probabilities, pass np.log(probabilities): a second softmax flattens them.",
+    )
+    return batch
+
+
+def _class_axis(shape: tuple[int, ...], class_axis: int) -> int:
+    got = f"The logits have shape {shape}"
+    try:
+        axis = axis_number(class_axis, "class_axis", len(shape))
+    except UnclearAxes:
+        raise ValueError(
+            f"{got}, which has no axis {class_axis}. They need the shape (instances…, classes)."
+        ) from None
+    if shape[axis] < 2:
+        raise ValueError(
+            f"{got}, but a prediction needs at least two classes. For the logit z of class 1 of "
+            "two, pass np.column_stack([np.zeros_like(z), z]); otherwise check class_axis."
+        )
+    if shape[axis] > MOST_CLASSES:
+        raise ValueError(
+            f"{got}: {shape[axis]:,} classes, and the limit for shifted sets is {MOST_CLASSES:,}. "
+            "Check class_axis, or keep each instance's highest logits."
+        )
+    return axis
+
+
+def _spread(shifts: Any, name: str, shape: tuple[int, ...], class_axis: int) -> NDArray[Any]:
+    """Shifts as a view of the logits' shape. One axis alone is always that of the classes."""
+    given = as_numbers(shifts, name)
+    after = len(shape) - 1 - class_axis
+    if after and 1 < given.ndim < len(shape):
+        raise ValueError(
+            f"{name} has {given.ndim} axes and the logits {len(shape)}, so it is unclear which "
+            "holds its classes. Give it all the logits' axes, with length 1 where it is shared."
+        )
+    try:
+        return np.broadcast_to(given.reshape(-1, *[1] * after) if given.ndim == 1 else given, shape)
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {given.shape}, which does not broadcast to the logits' {shape}. "
+            f"Give a number, one for each class, or the logits' shape; for one for each instance, "
+            f"pass np.expand_dims({name}, {class_axis})."
+        ) from None
+
+
+def _check_labels(name: str, shifts: Any, logits: Any, classes: NDArray[Any] | None) -> None:
+    """Shifts are matched to logits by position, which would misread ones labelled otherwise."""
+    check_column_order(name, column_names(shifts), classes)
+    index, wanted = getattr(shifts, "index", None), getattr(logits, "index", None)
+    if index is None or not hasattr(index, "equals"):
+        return
+    if shifts.ndim == 1:
+        check_column_order(name, list(index), classes)
+    if shifts.ndim == getattr(logits, "ndim", 0) and hasattr(wanted, "equals"):
+        if len(index) > 1 and not index.equals(wanted) and index.isin(wanted).all():
+            raise ValueError(
+                f"{name} has the logits' rows in another order. Align them with .reindex(), or "
+                "pass .to_numpy() to match rows by position."
+            )

@@ -1,0 +1,115 @@
+//! Summaries of a set, decisions, and its distance from a distribution.
+
+use super::set::{DOWN, UP};
+use super::solver::Solver;
+use super::{Question, zero_one};
+use crate::loss::Costs;
+use crate::runtime::Outcome;
+use crate::simd::Simd;
+use crate::solvers::{TIE, argmax, first_best};
+use crate::tasks::{PointRule, SetRule, Summary, Targets, Visit};
+
+impl Question<&mut [f64]> for Summary {
+    fn answer<S: Simd>(&self, solver: &mut Solver<S>, visit: Visit, out: &mut [f64]) -> Outcome {
+        let set = &solver.set;
+        match self {
+            Self::Probabilities => {
+                for (member, out) in set.members().zip(out.chunks_exact_mut(set.classes)) {
+                    set.write_mixture(&[(member, 1.0)], out);
+                    visit.watch.tick(set.classes)?;
+                }
+            }
+            Self::Mean => set.write_centre(out),
+            Self::Bounds => {
+                let (lower, upper) = out.split_at_mut(set.classes);
+                set.write_bound(DOWN, lower);
+                set.write_bound(UP, upper);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Question<&mut [i64]> for (PointRule, Option<&Costs>) {
+    fn answer<S: Simd>(
+        &self,
+        solver: &mut Solver<S>,
+        Visit { watch, .. }: Visit,
+        out: &mut [i64],
+    ) -> Outcome {
+        let merits = match *self {
+            (PointRule::Mean, costs) => solver.payoffs_of_centre(costs, watch)?,
+            (PointRule::Maximin, None) => {
+                solver.numbers.resize(solver.set.classes, 0.0);
+                solver.set.write_bound(DOWN, &mut solver.numbers);
+                &solver.numbers
+            }
+            (PointRule::Maximin, costs) => {
+                solver.table.fill(&solver.set, costs, watch)?;
+                let payoffs = solver.table.matrix();
+                solver.numbers.resize(payoffs.columns, 0.0);
+                payoffs.fold_columns(&mut solver.numbers, f64::min, watch)?;
+                &solver.numbers
+            }
+        };
+        out[0] = first_best(merits) as i64;
+        Ok(())
+    }
+}
+
+impl Question<&mut [bool]> for (SetRule, Option<&Costs>) {
+    fn answer<S: Simd>(&self, solver: &mut Solver<S>, visit: Visit, out: &mut [bool]) -> Outcome {
+        let Visit { batch, findings, watch, .. } = visit;
+        match *self {
+            (SetRule::IntervalDominance, None) => {
+                let bounds = &mut solver.numbers;
+                bounds.resize(out.len(), 0.0);
+                solver.set.write_bound(DOWN, bounds);
+                let highest_lower = bounds[argmax(bounds)];
+                solver.set.write_bound(UP, bounds);
+                out.iter_mut()
+                    .zip(&*bounds)
+                    .for_each(|(kept, upper)| *kept = highest_lower - upper <= TIE);
+            }
+            (SetRule::Maximality, None) => zero_one::maximal(&solver.set, &mut solver.rivals, out),
+            (SetRule::EAdmissibility, None) if solver.find_tops(batch.settings.convex) => {
+                out.copy_from_slice(&solver.on_top);
+            }
+            (rule, costs) => {
+                solver.table.fill(&solver.set, costs, watch)?;
+                let (payoffs, choices) = (solver.table.matrix(), &mut solver.choices);
+                choices.survey(payoffs, watch)?;
+                let mut undecided = false;
+                for (action, kept) in out.iter_mut().enumerate() {
+                    *kept = match rule {
+                        SetRule::IntervalDominance => choices.overlaps_every_interval(action),
+                        SetRule::Maximality => choices.is_maximal(payoffs, action, watch)?,
+                        SetRule::EAdmissibility if !batch.settings.convex => {
+                            choices.tops_a_member(action)
+                        }
+                        SetRule::EAdmissibility => {
+                            match choices.tops_a_mixture(payoffs, action, watch)? {
+                                Some(on_top) => on_top,
+                                None => {
+                                    undecided = true;
+                                    choices.is_maximal(payoffs, action, watch)?
+                                }
+                            }
+                        }
+                    };
+                }
+                findings.note_gap(f64::from(undecided));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Question<&mut [f64]> for Targets<'_> {
+    fn answer<S: Simd>(&self, solver: &mut Solver<S>, visit: Visit, out: &mut [f64]) -> Outcome {
+        solver.need_polytope();
+        let hull = visit.batch.settings.convex.then_some(&solver.polytope);
+        out[0] = solver.distance.from(&solver.set, hull, self.of(visit.index), visit.watch)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! One instance: its centre, and a few numbers for each member.
+//!
+//! A shift moves mass between two parts of the centre p. For most classes the *minor* part is the
+//! class itself. For the top class it is all the others, shifted the opposite way. So the minor part
+//! is never near 1 while the other is minute, and no formula subtracts two such numbers. A member is
+//! p + step · (E − p), where E is the minor part scaled to sum to 1.
+
+use super::quads::*;
+use crate::input::{Batch, RawRows};
+use crate::runtime::{Outcome, Watch};
+use crate::simd::*;
+
+pub const DOWN: usize = 0;
+pub const UP: usize = 1;
+
+/// Stands for an infinite distance between logits, so that 0 times it is 0.
+const ENDLESS: f64 = 1e305;
+/// Far enough below [`ENDLESS`] that an impossible class stays so, and that sums stay finite.
+const LARGEST_SHIFT: f64 = 1e300;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Member {
+    /// [`DOWN`] or [`UP`].
+    pub side: usize,
+    pub class: usize,
+}
+
+/// The members that shift one way.
+pub struct Side {
+    /// What is added to the minor part's logits.
+    pub shifts: PerClass,
+    /// The minor part's probability after that.
+    pub minors: PerClass,
+    /// The factor on every probability outside the minor part: 1 − step.
+    pub scales: PerClass,
+    pub steps: PerClass,
+}
+
+/// Probabilities here are not smoothed. Padding is an impossible class.
+pub struct ShiftedSet {
+    pub classes: usize,
+    pub quads: usize,
+    /// Smoothing turns θ into `kept` · θ + `floor`.
+    pub kept: f64,
+    pub floor: f64,
+    pub top: usize,
+    /// The centre's probability of the top class, of the second, and of all but the top.
+    pub top_mass: f64,
+    pub second_mass: f64,
+    pub rest: f64,
+    pub log_top: f64,
+    /// The top logit less the second.
+    pub lead: f64,
+    /// Each class's part of the rest; 0 for the top class.
+    pub shares: PerClass,
+    pub largest_share: f64,
+    /// The centre's probability of each class's minor part.
+    pub masses: PerClass,
+    /// ln(`second_mass` / mass), which does not underflow.
+    pub depths: PerClass,
+    pub sides: [Side; 2],
+}
+
+impl ShiftedSet {
+    pub fn new(batch: &Batch) -> Self {
+        let (classes, smoothing) = (batch.classes, batch.settings.smoothing);
+        let row = || PerClass::new(classes);
+        let side = || Side { shifts: row(), minors: row(), scales: row(), steps: row() };
+        Self {
+            classes,
+            quads: classes.div_ceil(4),
+            kept: 1.0 - smoothing,
+            floor: smoothing / classes as f64,
+            top: 0,
+            top_mass: 1.0,
+            second_mass: 0.0,
+            rest: 0.0,
+            log_top: 0.0,
+            lead: 0.0,
+            shares: row(),
+            largest_share: 0.0,
+            masses: row(),
+            depths: row(),
+            sides: [side(), side()],
+        }
+    }
+
+    /// Takes in rows of logits, shifts down and shifts up, and says whether they are valid.
+    #[simd]
+    pub fn load<S: Simd>(&mut self, simd: S, raw: &RawRows<S>, watch: &Watch) -> Outcome<bool> {
+        let [logits, down, up] = [0, 1, 2].map(|row| raw.panel.row(row));
+        let (infinity, mut valid) = (f64::INFINITY, logits[0].simd_eq(logits[0]));
+        let (mut highest, mut seconds) = (Highest::new(simd), all(simd, -infinity));
+        for quad in 0..self.quads {
+            valid &= logits[quad].simd_lt(infinity);
+            for shifts in [down[quad], up[quad]] {
+                valid &= shifts.simd_ge(0.0) & shifts.simd_lt(infinity);
+            }
+            let real = classes_in(simd, quad).simd_lt(self.classes as f64);
+            let logits = real.select(logits[quad], all(simd, -infinity));
+            seconds = seconds.max(logits.min(highest.values));
+            highest.see(simd, quad, logits);
+            self.depths.put(quad, logits);
+        }
+        let (first, top) = highest.found();
+        if !valid.all_true() || first == -infinity {
+            return Ok(false);
+        }
+        let second = is_class(simd, 0, top % 4).select(seconds, highest.values).reduce_max();
+        (self.top, self.lead) = (top, (first - second).min(ENDLESS));
+        self.place_centre(simd, if second == -infinity { first } else { second });
+        self.place_members(simd, [down, up]);
+        watch.tick(8 * self.classes).map(|()| true)
+    }
+
+    /// Starts from the logits in `depths`.
+    #[inline(always)]
+    fn place_centre<S: Simd>(&mut self, simd: S, second: f64) {
+        let mut total = all(simd, 0.0);
+        for quad in 0..self.quads {
+            let depth = (all(simd, second) - self.depths.quad(simd, quad)).min(ENDLESS);
+            let depth = is_class(simd, quad, self.top).select(all(simd, ENDLESS), depth);
+            let power = exp_within_range(-depth);
+            total += power;
+            self.depths.put(quad, depth);
+            self.shares.put(quad, power);
+        }
+        // The total is 0 if one class is certain, and otherwise at least the second's 1.
+        let (total, odds) =
+            (total.reduce_sum().max(1.0), exp_within_range(all(simd, -self.lead))[0]);
+        let logs = ln_1p(Wide::load_array(simd, [total - 1.0, odds * total, 0.0, 0.0]));
+        self.top_mass = 1.0 / (1.0 + odds * total);
+        self.second_mass = odds * self.top_mass;
+        self.rest = total * self.second_mass;
+        (self.largest_share, self.log_top) = (1.0 / total, -logs[1]);
+        for quad in 0..self.quads {
+            let (power, top) = (self.shares.quad(simd, quad), is_class(simd, quad, self.top));
+            self.shares.put(quad, power * self.largest_share);
+            self.masses.put(quad, top.select(all(simd, total), power) * self.second_mass);
+            self.depths.put(quad, top.select(all(simd, -logs[0]), self.depths.quad(simd, quad)));
+        }
+    }
+
+    #[inline(always)]
+    fn place_members<S: Simd>(&mut self, simd: S, shifts: [&[Wide<S>]; 2]) {
+        let one = all(simd, 1.0);
+        for quad in 0..self.quads {
+            let (mass, log_mass) = (self.masses.quad(simd, quad), self.log_masses(simd, quad));
+            let top = is_class(simd, quad, self.top);
+            let major = top.select(all(simd, self.top_mass), one - mass);
+            for (side, sign) in [(DOWN, top.select(one, -one)), (UP, top.select(-one, one))] {
+                let shift = shifts[side][quad].min(LARGEST_SHIFT) * sign;
+                let moved = shift.simd_eq(0.0).select(mass, exp_within_range(log_mass + shift));
+                let growth = moved - mass;
+                let scale = one / growth.simd_gt(-0.5).select(one + growth, major + moved);
+                let side = &mut self.sides[side];
+                side.shifts.put(quad, shift);
+                side.minors.put(quad, moved * scale);
+                side.scales.put(quad, scale);
+                side.steps.put(quad, growth * scale);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn log_masses<S: Simd>(&self, simd: S, quad: usize) -> Wide<S> {
+        all(simd, self.log_top - self.lead) - self.depths.quad(simd, quad)
+    }
+
+    /// In the order of a witness's weights.
+    pub fn members(&self) -> impl Iterator<Item = Member> + use<> {
+        let classes = self.classes;
+        [DOWN, UP]
+            .into_iter()
+            .flat_map(move |side| (0..classes).map(move |class| Member { side, class }))
+    }
+
+    #[inline(always)]
+    pub fn step(&self, member: Member) -> f64 {
+        self.sides[member.side].steps[member.class]
+    }
+
+    #[inline(always)]
+    pub fn minor(&self, member: Member) -> f64 {
+        self.sides[member.side].minors[member.class]
+    }
+
+    /// The member's probability of the top class.
+    #[inline(always)]
+    pub fn at_top(&self, member: Member) -> f64 {
+        self.sides[member.side].scales[member.class] * self.top_mass
+    }
+
+    /// Its probability of any class but the top one and its own, over that class's share.
+    #[inline(always)]
+    pub fn spread(&self, member: Member) -> f64 {
+        match member.class == self.top {
+            true => self.minor(member),
+            false => self.sides[member.side].scales[member.class] * self.rest,
+        }
+    }
+
+    /// Its probability of `class`.
+    #[inline(always)]
+    pub fn at(&self, member: Member, class: usize) -> f64 {
+        if class == self.top {
+            self.at_top(member)
+        } else if class == member.class {
+            self.minor(member)
+        } else {
+            self.spread(member) * self.shares[class]
+        }
+    }
+
+    #[inline(always)]
+    pub fn smooth(&self, probability: f64) -> f64 {
+        self.kept * probability + self.floor
+    }
+}

@@ -1,0 +1,212 @@
+//! Cutting the highest classes down to one level, and what the remaining budget can then raise.
+//!
+//! That answers both questions that the zero-one loss asks of the hull: how low can the top be, and
+//! which classes can be on top?
+
+use super::points::Mixture;
+use super::polytope::Polytope;
+use super::search::{Ranking, Tangent, maximise};
+use super::set::{DOWN, Member, ShiftedSet, UP};
+use crate::runtime::{Outcome, Watch};
+
+/// A level at which another class is reached, or the budget ends.
+#[derive(Clone, Copy)]
+struct Stair {
+    level: f64,
+    /// The budget that is left there, and what the point sums to.
+    left: f64,
+    total: f64,
+    /// How many classes were cut on the way down to it, and their cost per unit of level.
+    count: usize,
+    rate: f64,
+    /// The last of them.
+    class: usize,
+}
+
+#[derive(Default)]
+pub struct Staircase {
+    stairs: Vec<Stair>,
+    by_mass: Ranking,
+    by_reach: Ranking,
+    longest_reach: f64,
+}
+
+impl Staircase {
+    pub fn build(&mut self, set: &ShiftedSet, polytope: &Polytope) {
+        self.by_mass.reset(&polytope.centre);
+        self.by_reach.reset(&polytope.reaches[UP]);
+        self.longest_reach = polytope.extreme_total(UP) - 1.0;
+        let mut stair = Stair {
+            level: set.top_mass,
+            left: 1.0,
+            total: 1.0,
+            count: 0,
+            rate: 0.0,
+            class: set.top,
+        };
+        self.stairs.clear();
+        self.stairs.push(stair);
+        let (mut class, mut rank) = (set.top, 0);
+        while stair.left > 0.0
+            && polytope.reaches[DOWN][class] > 0.0
+            && stair.count + 1 < set.classes
+        {
+            let next = self.by_mass.next(&mut rank, |class| class != set.top);
+            let (mass, rate) =
+                (next.map_or(0.0, |next| next.0), stair.rate + 1.0 / polytope.reaches[DOWN][class]);
+            let count = stair.count + 1;
+            stair = if class == set.top {
+                let level = mass.max(polytope.ends[DOWN][class]);
+                Stair {
+                    level,
+                    left: polytope.left_at(level),
+                    total: level + polytope.rest,
+                    count,
+                    rate,
+                    class,
+                }
+            } else {
+                let left = (stair.left - rate * (stair.level - mass)).max(0.0);
+                let level = if left > 0.0 { mass } else { stair.level - stair.left / rate };
+                Stair {
+                    level,
+                    left,
+                    total: stair.total - count as f64 * (stair.level - level),
+                    count,
+                    rate,
+                    class,
+                }
+            };
+            self.stairs.push(stair);
+            let Some(next) = next else { break };
+            class = next.1;
+        }
+    }
+
+    /// The stair from which `class` comes nearest to the top.
+    fn best_stair(&self, polytope: &Polytope, class: usize) -> Stair {
+        let lowest = self.stairs[self.stairs.len() - 1];
+        if polytope.centre[class] >= lowest.level {
+            return lowest;
+        }
+        // Cutting pays while it closes the gap more cheaply than raising does.
+        self.stairs[self
+            .stairs
+            .partition_point(|stair| stair.rate * polytope.reaches[UP][class] <= 1.0)
+            - 1]
+    }
+
+    /// Whether some mixture has no class above `class` by more than `tie`; `None` if that hangs
+    /// on diluting a lead of a few ties, by raising classes that play no other part.
+    pub fn can_top(
+        &self,
+        set: &ShiftedSet,
+        polytope: &Polytope,
+        class: usize,
+        tie: f64,
+    ) -> Option<bool> {
+        let Stair { level, left, total, .. } = self.best_stair(polytope, class);
+        let (mass, reach) = (polytope.centre[class], polytope.reaches[UP][class]);
+        let (behind, total) = (level - mass - reach * left, total + reach * left);
+        if behind <= tie * total {
+            return Some(true);
+        }
+        let diluted = (total + self.longest_reach).min(2.0 * level * set.classes as f64);
+        (behind > tie * diluted || reach >= tie * self.longest_reach).then_some(false)
+    }
+
+    /// Sets `mixture` to the one that brings `class` nearest to the top.
+    pub fn lift(&self, set: &ShiftedSet, polytope: &Polytope, class: usize, mixture: &mut Mixture) {
+        let stair = self.best_stair(polytope, class);
+        let Stair { level, left, .. } = stair;
+        self.cut(polytope, stair, mixture);
+        let (behind, reach) = (level - polytope.centre[class], polytope.reaches[UP][class]);
+        let part = if behind > 0.0 && reach > 0.0 { left.min(behind / reach) } else { 0.0 };
+        mixture.push((Member { side: UP, class }, part));
+        polytope.weigh(set, left - part, mixture);
+    }
+
+    /// The least that the top probability can be, unsmoothed. Sets `mixture` to attain it.
+    pub fn flatten(
+        &mut self,
+        set: &ShiftedSet,
+        polytope: &Polytope,
+        mixture: Option<&mut Mixture>,
+        watch: &Watch,
+    ) -> Outcome<f64> {
+        let lowest = self.stairs[self.stairs.len() - 1].level;
+        let level = |x: f64| (1.0 / x).max(lowest).min(set.top_mass);
+        // The point's total in units of the level is concave in 1 / level.
+        let best = maximise(1.0 / set.top_mass, 1.0 / lowest, |x| {
+            watch.tick(set.classes)?;
+            let (total, slope, _) = self.fill(polytope, level(x), |_, _| {});
+            Ok(Tangent { x, value: total / level(x), slope })
+        })?;
+        if let Some(mixture) = mixture {
+            self.cut(polytope, self.at(level(best.x)), mixture);
+            let raise = |class, part| mixture.push((Member { side: UP, class }, part));
+            let (.., unspent) = self.fill(polytope, level(best.x), raise);
+            polytope.weigh(set, unspent, mixture);
+        }
+        Ok(1.0 / best.value)
+    }
+
+    /// Cuts to `level`, then raises classes to it, those of longest reach first. Gives the total,
+    /// the intercept of its tangent as a function of the level, and the budget that is unspent.
+    fn fill(
+        &mut self,
+        polytope: &Polytope,
+        level: f64,
+        mut raise: impl FnMut(usize, f64),
+    ) -> (f64, f64, f64) {
+        let stair = self.below(level);
+        let Stair { mut total, mut left, count, .. } = self.at(level);
+        // The intercepts of the total and of the budget.
+        let (mut fixed, mut spare) =
+            (stair.total - count as f64 * stair.level, stair.left - stair.rate * stair.level);
+        let mut rank = 0;
+        while let Some((reach, class)) =
+            self.by_reach.next(&mut rank, |class| polytope.centre[class] < level)
+        {
+            let mass = polytope.centre[class];
+            let part = (level - mass) / reach;
+            raise(class, part.min(left));
+            if part >= left {
+                return (total + reach * left, fixed + reach * spare, 0.0);
+            }
+            (total, left) = (total + (level - mass), left - part);
+            (fixed, spare) = (fixed - mass, spare + mass / reach);
+        }
+        (total, fixed, left)
+    }
+
+    fn below(&self, level: f64) -> Stair {
+        self.stairs[self.stairs.partition_point(|stair| stair.level > level)]
+    }
+
+    /// A stair at any level from the lowest up.
+    fn at(&self, level: f64) -> Stair {
+        let stair = self.below(level);
+        let above = level - stair.level;
+        let (left, total) =
+            (stair.left + stair.rate * above, stair.total + stair.count as f64 * above);
+        Stair { level, left, total, ..stair }
+    }
+
+    /// Sets `parts` to those that cut every class down to `stair`.
+    fn cut(&self, polytope: &Polytope, stair: Stair, parts: &mut Mixture) {
+        parts.clear();
+        if stair.count == 0 {
+            return;
+        }
+        let classes = self.stairs[1..=stair.count].iter().map(|stair| stair.class);
+        let reaches = &polytope.reaches[DOWN];
+        let part = |class: usize| (polytope.centre[class] - stair.level) / reaches[class];
+        // For a short reach, the level's last bit is a large part. This is what it leaves out.
+        let spent: f64 = classes.clone().skip(1).map(part).sum();
+        let lower = (polytope.left_at(stair.level) - spent - stair.left) / stair.rate;
+        parts.extend(classes.map(|class| {
+            (Member { side: DOWN, class }, (part(class) + lower / reaches[class]).max(0.0))
+        }));
+    }
+}
