@@ -108,7 +108,7 @@ def test_choosing_among_arrays(cli, check_scores, probs):
 @pytest.mark.parametrize(
     ("shape", "flags", "mend"),
     [
-        ((5,), [], "two classes"),
+        ((5,), [], "--binary"),
         ((5, 2), [], "--per-member"),
         ((5, 2, 2, 2), [], "both --member-axis and --class-axis"),
         ((5, 2, 2), ["--member-axis", 3], "out of range"),

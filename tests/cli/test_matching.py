@@ -121,9 +121,7 @@ def test_shards_of_tables(cli, any_blocks, check_scores, probs, long_table):
     long_table[long_table.id >= "010"].iloc[:, ::-1].to_parquet("1.parquet")
     check_scores(cli("score", "0.csv", "1.parquet").table, probs)
     long_table[long_table.id >= "009"].to_csv("1.csv")
-    assert "1.csv: the id '009' is a duplicate of one in 0.csv" in cli.fails(
-        "score", "0.csv", "1.csv"
-    )
+    assert "'009' for member 'a' is a duplicate of 0.csv" in cli.fails("score", "0.csv", "1.csv")
 
 
 @pytest.mark.parametrize("pattern", ["{}", "{:08}", "images/train/{}.png", "{0}{0}"])

@@ -65,7 +65,7 @@ def test_choosing_among_lists(cli, check_scores, probs):
         ([[0.5, 0.5], [0.5, None]], "member 1"),
         ([[0.5, 0.5], [1.0]], "ragged"),
         ([[0.5, 0.5], [0.5, 0.25, 0.25]], "ragged"),
-        ([], "empty list"),
+        ([], "ragged"),
     ],
 )
 def test_null_and_ragged_rows(cli, any_blocks, row, value, expected):

@@ -205,7 +205,7 @@ def test_a_stray_column_is_never_taken_in_silence(cli, check_scores):
     save(with_column("rate", 0.001))
     assert "'cat', 'dog', 'eel', 'rate'" in cli("score", "t.csv").err
     save(with_column("digit", 3).replace("0.", "-0."))
-    assert "'eel', 'digit'. Whole numbers only: 'digit'" in cli("score", "t.csv", "--logits").err
+    assert "--class-columns cat,dog,eel " in cli.fails("score", "t.csv", "--logits")
     ran = cli("score", "t.csv", "--logits", "--class-columns", "CAT, dog,eel")
     check_scores(ran.table, -PROBS, logits=True)
     assert ran.err == ""

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from credaluq._cli.flags import input_flags
+from credaluq._cli.flags import input_flags, names_between_commas
 from credaluq._engine import core
 from credaluq._utils.extras import needs_extra
 
@@ -28,6 +28,10 @@ def app() -> None:
     help="The results' format in --output-dir.  [default: parquet]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Spread shards over this Dask cluster.")
+@click.option(
+    "--keep", metavar="A,B", callback=names_between_commas, help="Columns to copy to the output."
+)
+@click.option("--raw-text", is_flag=True, help="CSV output without the guard for spreadsheets.")
 @input_flags
 def score(
     inputs: tuple[str, ...],
@@ -40,15 +44,19 @@ def score(
 ) -> None:
     """Score each instance, in files of any size.
 
-    An INPUT is a .npy, .npz, safetensors, Parquet, CSV or TSV file, or a folder of them. An array
-    is (instances, members, classes). A table has a column for each class, and `id` and `member`
-    columns or a file for each member. Without -o or --output-dir, CSV goes to standard output.
+    An INPUT is a .npy, .npz, safetensors, Parquet, CSV, TSV or JSON Lines file, or a folder of
+    them. An array is (instances, members, classes). A table has a column for each class or one of
+    lists, and `id` and `member` columns or a file for each member. Without -o or --output-dir, CSV
+    goes to standard output.
 
     \b
     credaluq score logits.npy --logits -o scores.parquet
     credaluq score a.csv b.csv c.csv --per-member --measures epistemic_log
     credaluq score shards/ --output-dir scores/
     """
+    if flags["ignore_label"] is not None and flags["mask_key"] is None:
+        raise click.UsageError("--ignore-label needs --mask-key, to name the labels.")
+    flags["keep"] = tuple(dict.fromkeys(flags["keep"] or ()))
     if output_dir is None:
         if scheduler is not None or format_ is not None:
             raise click.UsageError("--scheduler and --format need --output-dir.")
@@ -68,6 +76,11 @@ def score(
 @click.option("--labels", type=click.Path(), help="True classes, for rejection curves.")
 @click.option("--labels-key", metavar="NAME", help="The array or column of --labels.")
 @click.option(
+    "--labels-as",
+    type=click.Choice(["names", "indices"]),
+    help="Whether labels name the classes, or count them from 0.",
+)
+@click.option(
     "--ood",
     type=click.Path(),
     multiple=True,
@@ -80,6 +93,7 @@ def report(
     output: str | None,
     labels: str | None,
     labels_key: str | None,
+    labels_as: str | None,
     ood: tuple[str, ...],
     ood_key: str | None,
     threads: int | None,
@@ -93,9 +107,11 @@ def report(
     \b
     credaluq report test.npy --logits --labels y.npy --ood other.npy -o report.html
     """
-    if (labels_key is not None and labels is None) or (ood_key is not None and not ood):
-        raise click.UsageError("--labels-key needs --labels, and --ood-key needs --ood.")
-    _run().report(inputs, output, labels, labels_key, ood, ood_key, threads, flags)
+    if (labels is None and (labels_key or labels_as)) or (ood_key is not None and not ood):
+        raise click.UsageError("--labels-key and --labels-as need --labels; --ood-key needs --ood.")
+    if flags["ignore_label"] is not None and labels is None and flags["mask_key"] is None:
+        raise click.UsageError("--ignore-label needs --labels or --mask-key.")
+    _run().report(inputs, output, labels, labels_key, labels_as, ood, ood_key, threads, flags)
 
 
 @app.command()

@@ -12,7 +12,7 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _names(context: click.Context, flag: click.Parameter, value: str | None) -> Any:
+def names_between_commas(context: click.Context, flag: click.Parameter, value: str | None) -> Any:
     """Names between commas, quoted as in CSV if they hold one."""
     if value is None:
         return None
@@ -39,8 +39,11 @@ def _delimiter(context: click.Context, flag: click.Parameter, value: str | None)
 
 _FLAGS = [
     click.argument("inputs", nargs=-1, required=True, metavar="INPUT...", type=click.Path()),
-    click.option("--measures", metavar="A,B", callback=_names, help="The measures to compute."),
+    click.option(
+        "--measures", metavar="A,B", callback=names_between_commas, help="The measures to compute."
+    ),
     click.option("--logits", is_flag=True, help="The numbers are logits or log-probabilities."),
+    click.option("--binary", is_flag=True, help="The one number is that of class 1 of two."),
     click.option("--per-member", is_flag=True, help="Each input is one member, not one shard."),
     click.option("--member-axis", type=int, metavar="N", help="The array's axis of members."),
     click.option("--class-axis", type=int, metavar="N", help="The array's axis of classes."),
@@ -49,8 +52,14 @@ _FLAGS = [
     click.option("--no-id", is_flag=True, help="Ignore ids, and match rows by position."),
     click.option("--member", metavar="COLUMN", help="The column of members.  [default: member]"),
     click.option(
-        "--class-columns", metavar="A,B", callback=_names, help="The columns that are classes."
+        "--class-columns",
+        metavar="A,B",
+        callback=names_between_commas,
+        help="The columns that are classes.",
     ),
+    click.option("--mask-key", metavar="NAME", help="The array or column that is 0 for padding."),
+    click.option("--ignore-label", metavar="N", help="The label that is padding, such as -100."),
+    click.option("--envelope", is_flag=True, help="Score each class's interval over the members."),
     click.option(
         "--convex/--no-convex",
         default=True,

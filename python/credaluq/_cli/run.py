@@ -15,14 +15,16 @@ import numpy as np
 from credaluq._cli.console import session
 from credaluq._cli.pipes import reader_may_leave
 from credaluq._engine.findings import Findings
+from credaluq._files.datasets import shards_of
 from credaluq._files.errors import FileProblem, blaming, counted, with_flags
+from credaluq._files.finding import find_files
 from credaluq._files.folder import jobs as folder
-from credaluq._files.inputs import find_files
+from credaluq._files.label_files import read_labels
+from credaluq._files.labels import ReadAs
 from credaluq._files.options import Flags
 from credaluq._files.output.atomic import protect_inputs, replacing
 from credaluq._files.output.writers import format_for
 from credaluq._files.scoring import Scorer
-from credaluq._files.shards import shards_of
 from credaluq._scoring import DEFAULT_MEASURES, score
 from credaluq._scoring.vocabulary import measure_names
 from credaluq._set import CredalSet
@@ -37,12 +39,14 @@ def score_to_file(
     with session() as console:
         options = _checked_options(flags, DEFAULT_MEASURES)
         format_ = "csv" if output is None else format_for(output)
-        paths = find_files(inputs)
+        files = find_files(inputs, console)
+        shards, options = shards_of(files, options, console)
+        paths = [file.path for file in files]
         scorer = Scorer(options, threads, console)
         # Rows on a terminal would tear the bar.
         show = output is not None or not sys.stdout.isatty()
         with _writing(output, paths) as file, console.progress(paths, show=show):
-            scorer.write(shards_of(paths, options), file, format_)
+            scorer.write(shards, file, format_)
         console.warn(scorer.findings)
 
 
@@ -59,7 +63,7 @@ def score_to_folder(
         options = _checked_options(flags, DEFAULT_MEASURES)
         if scheduler is not None:
             from credaluq._files.folder.cluster import run_on_cluster
-        jobs = folder.plan(inputs, output_dir, format_, options)
+        jobs = folder.plan(inputs, output_dir, format_, options, console)
         due = [job for job in jobs if not job.is_done()]
         outcomes: Iterator[folder.JobResult] = (job.run(threads, console) for job in due)
         if scheduler is not None and due:
@@ -86,33 +90,37 @@ def report(
     output: str | None,
     labels_path: str | None,
     labels_key: str | None,
+    labels_as: ReadAs,
     ood: Sequence[str],
     ood_key: str | None,
     threads: int | None,
     flags: dict[str, Any],
 ) -> None:
     """Write the HTML report."""
-    from credaluq._report.labels import read_labels
-    from credaluq._report.page import MEASURES, render
-    from credaluq._report.summary import summarise
+    from credaluq._cli.report import render, summarise
+    from credaluq._report.sample import measures_for
 
     with session() as console:
-        options = _checked_options(flags, MEASURES)
+        options = _checked_options(flags, measures_for(None))
+        options = replace(options, measures=options.measures and measures_for(options.measures))
+        ignored = options.ignore_label
+        if labels_path is not None and options.mask_key != labels_key:
+            options = replace(options, ignore_label=None)  # the mask is a plain one
         if output is not None and not output.lower().endswith((".html", ".htm")):
             raise FileProblem(f"The output {output} must end in .html.")
-        paths, ood_paths = find_files(inputs), find_files(ood)
-        read = [*paths, *ood_paths, *([] if labels_path is None else [labels_path])]
-        with _writing(output, read) as file, console.progress([*paths, *ood_paths]):
-            labels = None
-            if labels_path is not None:
-                labels = read_labels(labels_path, labels_key, options, console)
-            main = summarise(paths, options, threads, console)
-            truth = None if labels is None else labels.classes_for(main, console)
-            other = None
-            if ood_paths:
-                ood_options = replace(options, key=ood_key or options.key)
-                other = summarise(ood_paths, ood_options, threads, console)
-            file.write(render(main, truth, other, options, list(console.notes)).encode())
+        files, ood_files = find_files(inputs, console), find_files(ood, console)
+        paths = [file.path for file in (*files, *ood_files)]
+        label_paths = [f.path for f in find_files([labels_path] if labels_path else [], console)]
+        with _writing(output, paths + label_paths) as file, console.progress(paths):
+            labels = other = None
+            if label_paths:
+                labels = read_labels(label_paths, labels_key, ignored, options, console)
+            main = summarise(files, labels, options, threads, console)
+            if ood_files:
+                # Another array of the same file has other instances than the mask.
+                theirs = replace(options, key=ood_key, mask_key=None) if ood_key else options
+                other = summarise(ood_files, None, theirs, threads, console, may_lack_mask=True)
+            file.write(render(main, labels, labels_as, other, options, console).encode())
         console.warn(main.findings + (other.findings if other else Findings()))
 
 
@@ -123,13 +131,19 @@ def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> 
         if flags["id"] is not None:
             raise click.UsageError("Pass --id or --no-id, not both.")
         flags["id"] = ""
-    if flags["per_member"] and (flags["member_axis"], flags["member"]) != (None, None):
-        raise click.UsageError("--per-member goes with neither --member nor --member-axis.")
+    if flags["per_member"] and flags["member_axis"] is not None:
+        raise click.UsageError("Pass --per-member or --member-axis, not both.")
+    if flags["envelope"] and not flags["convex"]:
+        raise click.UsageError(
+            "An envelope is convex, so pass --envelope or --no-convex, not both."
+        )
     try:
-        flags["measures"] = measure_names(flags["measures"] or default_measures)
-        options = Flags(**flags)
+        # An envelope's default measures are known only with its classes.
+        named = flags["measures"] or (() if flags["envelope"] else default_measures)
+        options = Flags(**flags | {"measures": measure_names(named) if named else ()})
         trial = CredalSet(np.empty((0, 1, 2)), **options.for_credal_set())
-        score(trial, options.measures, base=options.base)
+        trial = trial.envelope() if options.envelope else trial
+        score(trial, options.measures or None, base=options.base)
     except (ValueError, TypeError) as error:
         raise click.UsageError(with_flags(str(error))) from error
     return options

@@ -11,6 +11,10 @@ class FileProblem(ValueError):
     """Something that the user can mend. The message names the file, the place and the mend."""
 
 
+class NoRows(FileProblem):
+    """A file that has not even a header. As a part of a table, it does no harm."""
+
+
 @contextmanager
 def blaming(path: object, *damage: type[Exception]) -> Iterator[None]:
     """Restate the system's errors, and a library's errors of the given types, with the file."""

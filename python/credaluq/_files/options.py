@@ -14,6 +14,8 @@ class Flags:
     base: float | None = None
 
     logits: bool = False
+    binary: bool = False
+    envelope: bool = False
     convex: bool = True
     smoothing: float = 0.0
     tolerance: float = 0.01
@@ -26,11 +28,21 @@ class Flags:
     id: str | None = None
     member: str | None = None
     class_columns: tuple[str, ...] | None = None
+    mask_key: str | None = None
+    ignore_label: str | None = None  # the value of `mask_key` that is padding, if it holds labels
 
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
     header_line: int | None = None
+
+    keep: tuple[str, ...] = ()
+    raw_text: bool = False
+
+    @property
+    def has_sum(self) -> bool:
+        """Whether a row must sum to 1, so that a column taken or left in error would show."""
+        return not (self.logits or self.binary) and self.tolerance <= Flags.tolerance
 
     def for_credal_set(self) -> dict[str, Any]:
         """The keywords of `CredalSet` that say what the numbers mean."""

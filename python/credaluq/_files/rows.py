@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from credaluq._files.cells import as_arrow
+
 # A few blocks are in flight at once. The cap on rows bounds the scores of narrow inputs.
 BLOCK_BYTES = 16 << 20
 BLOCK_ROWS = 1 << 17
@@ -45,15 +47,18 @@ class Rows:
     members: pa.Array | None = None
     # Other columns that tell rows apart. They reveal files whose rows are in different orders.
     landmarks: dict[str, pa.Array] = field(default_factory=dict)
+    mask: NDArray[np.bool_] | None = None
+    kept: dict[str, pa.Array] = field(default_factory=dict)  # the columns that --keep names
 
 
 class Reader(ABC):
-    """One input file, whose header has been read and checked."""
+    """One input file or table of parts, whose header has been read and checked."""
 
     path: str
     dtype: np.dtype[Any]
-    n_classes: int
+    n_classes: int  # 1 with --binary
     classes: tuple[str, ...] | None = None
+    has_class_order = True  # not where each row names its classes anew
     n_members: int | None = None  # set where each row holds a whole ensemble
     instance_shape: tuple[int, ...] | None = None  # known for arrays
     # The file's own numbers for a block's three axes, where it has them.
@@ -62,6 +67,9 @@ class Reader(ABC):
     id_type: pa.DataType = pa.string()
     has_member_column = False
     landmarks: tuple[str, ...] = ()
+    has_mask = False
+    is_empty = False  # known for tables
+    kept: dict[str, pa.DataType]
 
     @abstractmethod
     def batches(self, block_bytes: int) -> Iterator[Rows]:
@@ -70,6 +78,10 @@ class Reader(ABC):
     def place(self, row: int) -> str:
         """A row as an error message names it."""
         return f"{self.path}, row {row}"
+
+    def places_from(self, start: int) -> Callable[[int], str]:
+        """The same for the rows of a batch."""
+        return lambda row: self.place(start + row)
 
 
 @dataclass(frozen=True)
@@ -80,7 +92,10 @@ class Block:
     keys: dict[str, pa.Array]  # the output's first columns: the ids, or the source and the row
     reader: Reader  # the file, or the first member's
     place: Callable[[int, int], str]  # where an instance's member stands in the input
+    mask: NDArray[np.bool_] | None = None
+    kept: dict[str, pa.Array] = field(default_factory=dict)
     classes: tuple[str, ...] | None = None
+    has_class_order: bool = True  # the input has one order of classes, which indices can count in
 
     @property
     def ids(self) -> pa.Array | None:
@@ -99,9 +114,3 @@ def row_keys(name: str, reader: Reader, start: int, count: int) -> dict[str, pa.
     if len(shape := reader.instance_shape or ()) > 1:
         indices = np.unravel_index(indices[0], shape) if count else [*indices] * len(shape)
     return keys | {f"index_{n}" if n else "row": as_arrow(i) for n, i in enumerate(indices)}
-
-
-def as_arrow(numbers: NDArray[Any]) -> pa.Array:
-    """A view, like `pa.array`, which would spend a quarter of a second importing pandas."""
-    data = pa.py_buffer(np.ascontiguousarray(numbers))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, data])

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import io
-import lzma
 import math
-import os
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
@@ -16,13 +13,16 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from credaluq._files.arrays.stored import StoredArray, Wanted, check_length, checked_shape
+from credaluq._files.compression import unpacker, unpacking_errors
 from credaluq._files.errors import FileProblem, blaming
+from credaluq._files.source import Source
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER = 10_000  # NumPy's own limit
 _MAX_DEFLATE_RATIO = 1032
 # zipfile raises RuntimeError for an encrypted entry or an unknown method.
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_ZIP_DAMAGE = (zipfile.BadZipFile, RuntimeError, ValueError)
+_ZIP_MODULES = {zipfile.ZIP_BZIP2: "bz2", zipfile.ZIP_LZMA: "lzma"}
 
 
 class _Header(NamedTuple):
@@ -32,25 +32,34 @@ class _Header(NamedTuple):
     length: int
 
 
-def open_npy(path: str, wanted: Wanted) -> StoredArray:
+def open_npy(source: Source, wanted: Wanted) -> StoredArray:
     """The array of a .npy file."""
-    with blaming(path), open(path, "rb") as file:
-        header = _read_header(path, file)
-        _check_data(path, header, os.fstat(file.fileno()).st_size)
-    return _stored(path, header, lambda jumps: open(path, "rb"))
+    with source.open() as file:
+        header = _read_header(source.path, file)
+        _check_data(source.path, header, source.size)
+    return _stored(source.path, header, lambda jumps: source.open())
 
 
-def open_npz(path: str, wanted: Wanted) -> StoredArray:
+@contextmanager
+def _open_zip(source: Source) -> Iterator[zipfile.ZipFile]:
+    with source.open(*_ZIP_DAMAGE, *unpacking_errors()) as file, zipfile.ZipFile(file) as archive:
+        yield archive
+
+
+def open_npz(source: Source, wanted: Wanted) -> StoredArray:
     """One array of a .npz file, compressed or not."""
-    with blaming(path, *_ZIP_DAMAGE), zipfile.ZipFile(path) as archive:
+    path = source.path
+    with _open_zip(source) as archive:
         entries = {e.filename[:-4]: e for e in archive.infolist() if e.filename.endswith(".npy")}
         headers = {}
         for name in [wanted.key] if wanted.key in entries else entries:
+            if module := _ZIP_MODULES.get(entries[name].compress_type):
+                unpacker(path, module)
             with archive.open(entries[name]) as file:
                 headers[name] = _read_header(path, file)
         name = wanted.among(path, {name: header.shape for name, header in headers.items()})
         entry, header = entries[name], headers[name]
-        check_length(path, entry.compress_size, os.path.getsize(path) - entry.header_offset)
+        check_length(path, entry.compress_size, source.size - entry.header_offset)
     ratio = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: _MAX_DEFLATE_RATIO}
     if entry.compress_type in ratio:
         check_length(path, entry.file_size, entry.compress_size * ratio[entry.compress_type])
@@ -58,7 +67,7 @@ def open_npz(path: str, wanted: Wanted) -> StoredArray:
 
     @contextmanager
     def open_entry(jumps: bool) -> Iterator[IO[bytes]]:
-        with blaming(path, *_ZIP_DAMAGE), zipfile.ZipFile(path) as zipped, zipped.open(entry) as f:
+        with _open_zip(source) as zipped, zipped.open(entry) as f:
             if not jumps:
                 f.read(header.length)
                 yield f

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import json
 import math
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from credaluq._files.arrays.stored import StoredArray, Wanted, check_length, checked_shape
-from credaluq._files.errors import FileProblem, blaming, quoted
+from credaluq._files.errors import FileProblem, quoted
+from credaluq._files.source import Source
 
 _MAX_HEADER = 100_000_000  # the format's own limit
 _DTYPES = {
@@ -31,10 +31,10 @@ class _Tensor(NamedTuple):
     end: int
 
 
-def open_safetensors(path: str, wanted: Wanted) -> StoredArray:
+def open_safetensors(source: Source, wanted: Wanted) -> StoredArray:
     """One tensor of a safetensors file."""
-    with blaming(path, ValueError, RecursionError), open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
+    path, size = source.path, source.size
+    with source.open(ValueError, RecursionError) as file:
         length = int.from_bytes(file.read(8), "little")
         check_length(path, length, size - 8)
         if length > _MAX_HEADER:
@@ -65,7 +65,7 @@ def open_safetensors(path: str, wanted: Wanted) -> StoredArray:
         tensor.shape,
         dtype,
         8 + length + tensor.start,
-        lambda jumps: open(path, "rb"),
+        lambda jumps: source.open(),
         bfloat16=tensor.dtype == "BF16",
     )
 

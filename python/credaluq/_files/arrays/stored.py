@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from credaluq._files.errors import FileProblem, listed, quoted
+from credaluq._files.errors import FileProblem, blaming, listed, quoted
 
 # Reading this much that is not wanted costs less than the calls that would skip it.
 _SPAN_BYTES = 1 << 16
@@ -51,6 +52,25 @@ class StoredArray:
                 if self.bfloat16:
                     values = (values.astype(np.uint32) << 16).view(np.float32)
                 yield values.T if self.fortran_order else values
+
+    def cell_type(self, what: str) -> pa.DataType:
+        """The type of `cells`. `what` names the array in an error."""
+        if self.dtype.kind not in "fiubUS" or not self.dtype.itemsize:
+            raise FileProblem(f"{self.path}: {what} must be numbers or text, not {self.dtype}.")
+        if self.dtype.kind in "US":
+            return pa.string()
+        if self.dtype.kind == "f" or self.bfloat16:
+            return pa.float32() if self.dtype.itemsize <= 4 else pa.float64()
+        return pa.from_numpy_dtype(self.dtype.newbyteorder("="))
+
+    def cells(self, limit: int) -> Iterator[pa.Array]:
+        """The values in C order as a column, at most `limit` at a time."""
+        type_ = self.cell_type("the array")
+        dtype = str if type_ == pa.string() else type_.to_pandas_dtype()
+        for box in self.boxes(range(len(self.shape)), limit):
+            with blaming(self.path, ValueError):
+                cells = pa.array(box.reshape(-1).astype(dtype), type_)
+            yield cells
 
     def _read_box(
         self, file: IO[bytes], offset: int, shape: list[int], box: list[range], out: NDArray[Any]
@@ -90,23 +110,29 @@ def _parts(shape: list[int], limit: int) -> Iterator[tuple[range, ...]]:
             yield (range(start, min(start + step, shape[0])), *rest)
 
 
+class NoSuchArray(FileProblem):
+    """The file is sound, but has no array of that name."""
+
+
 @dataclass(frozen=True)
 class Wanted:
     """Which of a file's arrays to read."""
 
     key: str | None
     flag: str  # the flag that gives the key
-    fits: Callable[[tuple[int, ...]], bool]  # whether an array of this shape could be meant
+    fits: Callable[[tuple[int, ...]], bool] = bool  # whether an array of this shape could be meant
+    besides: Sequence[str | None] = ()  # arrays that have another role
 
     def among(self, path: str, shapes: Mapping[str, tuple[int, ...]]) -> str:
         """The array that the key names or, without a key, the only one that fits."""
         if self.key is not None:
             if self.key in shapes:
                 return self.key
-            raise FileProblem(f"{path} has no array {quoted(self.key)}. It has {listed(shapes)}.")
+            raise NoSuchArray(f"{path} has no array {quoted(self.key)}. It has {listed(shapes)}.")
         if not shapes:
             raise FileProblem(f"{path} holds no arrays. Save them with NumPy or safetensors.")
-        fitting = [name for name, shape in shapes.items() if self.fits(shape)] or list(shapes)
+        free = [name for name in shapes if name not in self.besides] or list(shapes)
+        fitting = [name for name in free if self.fits(shapes[name])] or free
         if len(fitting) > 1:
             raise FileProblem(
                 f"{path} holds several arrays: {listed(fitting)}. Choose one with {self.flag}."

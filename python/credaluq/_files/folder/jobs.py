@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from credaluq._engine.findings import Findings
-from credaluq._files.errors import FileProblem, blaming
+from credaluq._files.datasets import Shard
+from credaluq._files.errors import FileProblem, NoRows, blaming
+from credaluq._files.finding import find_files, is_part
 from credaluq._files.folder import resume
-from credaluq._files.inputs import find_files, known_extension
+from credaluq._files.inputs import known_extension
 from credaluq._files.options import Flags
 from credaluq._files.output.atomic import protect_inputs, replacing
 from credaluq._files.output.writers import holds_scores
 from credaluq._files.rows import Watcher
 from credaluq._files.scoring import Scorer
-from credaluq._files.shards import Shard
 
 MARKER = ".credaluq.json"
 
@@ -52,7 +53,7 @@ class Job:
             with blaming(f"Cannot write {self.result}"):
                 os.makedirs(os.path.dirname(self.result), exist_ok=True)
             with replacing(self.result) as file:
-                scorer.write([Shard((self.path,), self.source)], file, self.format)
+                scorer.write([Shard([[self.path]], self.source)], file, self.format)
                 if rival := resume.claim(self.result, self.source, self.displaced):
                     raise FileProblem(
                         f"{self.path}: another run has just given {self.result} to {rival}. "
@@ -60,15 +61,19 @@ class Job:
                     )
             resume.record_result(self.result, self.source, before, self.options)
         except FileProblem as problem:
+            if isinstance(problem, NoRows) and is_part(self.path):
+                return JobResult()
             return JobResult(notes=tuple(watcher.notes), problem=str(problem))
         return JobResult(scorer.findings, tuple(watcher.notes))
 
 
-def plan(given: Sequence[str], folder: str, format_: str, options: Flags) -> list[Job]:
+def plan(
+    given: Sequence[str], folder: str, format_: str, options: Flags, watcher: Watcher
+) -> list[Job]:
     """A job for each file that the `given` inputs name or hold."""
     # Where results lie beside their shards, a rerun finds them too.
     named = set(given)
-    found = find_files(given, skip=folder)
+    found = [file.path for file in find_files(given, watcher, skip=folder)]
     paths = [path for path in found if path in named or not _is_earlier_result(path)]
     if not paths:
         raise FileProblem(f"{given[0]} holds results, but no predictions.")

@@ -9,8 +9,10 @@ from typing import Any
 
 from credaluq._engine import core
 from credaluq._files.errors import blaming
+from credaluq._files.finding import record_path
 from credaluq._files.options import Flags
 from credaluq._files.output.atomic import replacing
+from credaluq._files.source import require_regular
 from credaluq._utils import atomic
 
 FORMAT = 1
@@ -19,6 +21,7 @@ _SAMPLES, _SAMPLE_BYTES = 16, 4096
 
 def fingerprint(path: str) -> dict[str, Any]:
     """What changes when a file does. Samples catch a replacement that kept the size and time."""
+    require_regular(path)
     digest = hashlib.sha256()
     with blaming(path), open(path, "rb") as file:
         status = os.fstat(file.fileno())
@@ -61,14 +64,9 @@ def _encoded(record: dict[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT} | record, indent=2).encode() + b"\n"
 
 
-def _record_path(result: str) -> str:
-    folder, name = os.path.split(result)
-    return os.path.join(folder, f".{name}.json")
-
-
 def source_of(result: str) -> str | None:
     """The name of the shard that a result was made from."""
-    source = read_json(_record_path(result)).get("source")
+    source = read_json(record_path(result)).get("source")
     return source if isinstance(source, str) else None
 
 
@@ -77,7 +75,7 @@ def claim(result: str, source: str, displaced: str | None) -> str | None:
 
     `displaced` is the shard that had the path when this run chose it.
     """
-    path = _record_path(result)
+    path = record_path(result)
     if create_json(path, {"source": source}):
         return None
     owner = source_of(result)
@@ -90,12 +88,12 @@ def claim(result: str, source: str, displaced: str | None) -> str | None:
 
 def is_recorded(result: str) -> bool:
     """Whether a record, sound or not, says that a run wrote to this path."""
-    return os.path.exists(_record_path(result))
+    return os.path.exists(record_path(result))
 
 
 def is_current(result: str, source: str, path: str, options: Flags) -> bool:
     """Whether `result` is intact, and was made from this very input with these options."""
-    record = read_json(_record_path(result))
+    record = read_json(record_path(result))
     return (
         record.get("source") == source
         and isinstance(record.get("options"), dict)
@@ -118,4 +116,4 @@ def record_result(result: str, source: str, before: dict[str, Any], options: Fla
         "options": options.as_json(),
         "result": fingerprint(result),
     }
-    write_json(_record_path(result), record)
+    write_json(record_path(result), record)

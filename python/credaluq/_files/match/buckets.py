@@ -2,48 +2,20 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
-from functools import cached_property
-from typing import IO, Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from credaluq._files.errors import blaming
+from credaluq._files.scratch import Scratch
 
 MEMORY_BYTES = 16 << 20
 
 
-class _Scratch:
-    """A file without a name, which the system removes however the process ends."""
-
-    def __init__(self) -> None:
-        self._size = 0
-        self._cleanup = ExitStack()
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        return self._cleanup.enter_context(tempfile.TemporaryFile())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        # Closing fails only to store what a failed write left behind, which has been reported.
-        with suppress(OSError):
-            self._cleanup.close()
-
-    def _append(self, data: Any) -> None:
-        with blaming(tempfile.gettempdir()):
-            self._size += self._file.write(data)
-            self._file.flush()
-
-
-class Buckets(_Scratch):
+class Buckets(Scratch):
     """Rows, dealt into numbered buckets that come back one at a time, in order.
 
     Rows keep their order within a bucket. So few that they fit in memory come back as one table.
@@ -53,7 +25,7 @@ class Buckets(_Scratch):
         super().__init__()
         self._bucket_of = bucket_of
         self._held: list[pa.Table] = []
-        self._held_bytes = 0
+        self._held_bytes = self.nbytes = 0
         self._pieces: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
     def add(self, table: pa.Table) -> None:
@@ -63,6 +35,7 @@ class Buckets(_Scratch):
         self._schema = table.schema
         self._held.append(table)
         self._held_bytes += table.nbytes
+        self.nbytes += table.nbytes
         if self._held_bytes > MEMORY_BYTES:
             self._spill()
 
@@ -72,10 +45,7 @@ class Buckets(_Scratch):
         elif self._held:
             self._spill()
         for _, pieces in sorted(self._pieces.items()):
-            batches = []
-            for offset, length in pieces:
-                self._file.seek(offset)
-                batches.append(pa.ipc.read_record_batch(self._file.read(length), self._schema))
+            batches = [pa.ipc.read_record_batch(self.read(*at), self._schema) for at in pieces]
             yield pa.Table.from_batches(batches).combine_chunks()
 
     def _spill(self) -> None:
@@ -85,11 +55,11 @@ class Buckets(_Scratch):
         for bucket, rows in _groups(buckets):
             for batch in table.take(rows).to_batches():
                 piece = batch.serialize()
-                self._pieces[bucket].append((self._size, piece.size))
-                self._append(piece)
+                self._pieces[bucket].append((self.size, piece.size))
+                self.append(piece)
 
 
-class RowStore(_Scratch):
+class RowStore(Scratch):
     """Rows of numbers, appended in order and fetched in any."""
 
     def __init__(self, width: int, dtype: np.dtype[Any]) -> None:
@@ -98,11 +68,11 @@ class RowStore(_Scratch):
         self.row_bytes = width * dtype.itemsize
 
     def __len__(self) -> int:
-        return self._size // self.row_bytes
+        return self.size // self.row_bytes
 
     def add(self, values: NDArray[Any]) -> None:
         """Append (rows, width) values."""
-        self._append(np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8))
+        self.append(np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8))
 
     def take(self, rows: NDArray[np.int64]) -> NDArray[Any]:
         """The given rows, with shape (*rows.shape, width)."""
@@ -113,8 +83,8 @@ class RowStore(_Scratch):
         for number, wanted in _groups(flat // window):
             first = number * window
             shape = (min(window, len(self) - first), self._width)
-            mapped = np.memmap(self._file, self._dtype, "r", first * self.row_bytes, shape)
-            values[wanted] = mapped[flat[wanted] - first]
+            mapped = np.memmap(self.file, self._dtype, "r", first * self.row_bytes, shape)
+            values[wanted] = mapped.take(flat[wanted] - first, axis=0)
         return values.reshape(*rows.shape, self._width)
 
 

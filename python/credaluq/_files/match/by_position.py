@@ -12,14 +12,13 @@ import pyarrow.compute as pc
 from credaluq._files.errors import FileProblem, counted, quoted
 from credaluq._files.match.ids import comparable
 from credaluq._files.rows import Block, Reader, Rows, Watcher, row_keys
-from credaluq._files.tables.columns import is_truth
+from credaluq._interop.columns import is_truth
 
 
 def match_by_position(
     name: str,
     readers: Sequence[Reader],
     class_orders: Sequence[list[int] | None],
-    classes: tuple[str, ...] | None,
     watcher: Watcher,
     block_bytes: int,
 ) -> Iterator[Block]:
@@ -50,8 +49,11 @@ def match_by_position(
         ]
         keys = row_keys(name, readers[0], start, count)
         place = partial(_place, readers, start)
+        masks = [part.mask for part in parts if part.mask is not None]
+        mask = np.logical_and.reduce(masks) if masks else None
+        kept = {name: cells for part in parts[::-1] for name, cells in part.kept.items()}
         # Stacking whole members and viewing them crosswise is far faster than interleaving rows.
-        yield Block(np.stack(members).swapaxes(0, 1), keys, readers[0], place, classes)
+        yield Block(np.stack(members).swapaxes(0, 1), keys, readers[0], place, mask, kept)
         start += count
 
 
@@ -77,8 +79,14 @@ class _Cursor:
     def take(self, count: int) -> Rows:
         part = slice(self._taken, self._taken + count)
         self._taken += count
-        landmarks = {name: cells[part] for name, cells in self._rows.landmarks.items()}
-        return Rows(self._rows.values[part], 0, landmarks=landmarks)
+        rows = self._rows
+        return Rows(
+            rows.values[part],
+            0,
+            landmarks={name: cells[part] for name, cells in rows.landmarks.items()},
+            mask=None if rows.mask is None else rows.mask[part],
+            kept={name: cells[part] for name, cells in rows.kept.items()},
+        )
 
 
 def _check_landmarks(readers: Sequence[Reader], parts: Sequence[Rows], start: int) -> None:

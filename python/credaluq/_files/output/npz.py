@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from credaluq._files.errors import FileProblem, blaming
+from credaluq._files.cells import as_text, is_uuid
+from credaluq._files.errors import FileProblem, blaming, quoted
 
 _PIECE_BYTES = 16 << 20
 # NumPy pads text to the longest, at four bytes a character. Past both limits that is a mistake.
@@ -44,13 +45,19 @@ class _Spill:
         self._n_rows = self._n_parts = self._n_characters = 0
 
     def append(self, cells: pa.Array) -> None:
+        if cells.null_count and (pa.types.is_integer(cells.type) or cells.type == pa.bool_()):
+            raise FileProblem(
+                f"{quoted(self._name)} has nulls, which NumPy's {cells.type} cannot hold. Write "
+                "Parquet or CSV."
+            )
+        cells = as_text(cells) if is_uuid(cells.type) else cells
         if pa.types.is_dictionary(cells.type):
             values = cells.dictionary.to_numpy(zero_copy_only=False).take(cells.indices)
         else:
             values = cells.to_numpy(zero_copy_only=False)
         parts, dtype = [values], values.dtype
         if dtype.hasobject:
-            texts = [_as_text(value) for value in values]
+            texts = ["" if value is None else str(value) for value in values]
             lengths = np.fromiter(map(len, texts), np.int64, len(texts))
             parts = [lengths, np.frombuffer("".join(texts).encode(), np.uint8)]
             dtype = np.dtype(f"U{lengths.max(initial=1)}")
@@ -93,9 +100,3 @@ class _Spill:
         step = max(1, _PIECE_BYTES // dtype.itemsize)
         for start in range(0, len(texts), step):
             yield np.array(texts[start : start + step], dtype)
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return "" if value is None else str(value)

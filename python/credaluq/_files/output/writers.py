@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -14,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from credaluq._files.errors import FileProblem
-from credaluq._files.match.ids import text_bytes
+from credaluq._files.cells import as_text, is_plain, text_bytes
+from credaluq._files.errors import FileProblem, quoted
 from credaluq._files.output.atomic import start_writeback
 from credaluq._files.output.npz import write_npz
 from credaluq._scoring import MEASURES
@@ -31,7 +32,7 @@ def write_parquet(batches: Iterator[pa.RecordBatch], file: BinaryIO, about: dict
     """Parquet, with `about` as JSON under the metadata key `credaluq`."""
     first = next(batches)
     schema = first.schema.with_metadata({"credaluq": json.dumps(about)})
-    keys = [field for field in schema if field.name not in about["options"]["measures"]]
+    keys = [field for field in schema if field.name not in MEASURES]
     # Scores do not repeat and do not compress. Trying either takes longer than scoring them.
     writer = pq.ParquetWriter(
         file,
@@ -70,29 +71,41 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 def write_csv(batches: Iterator[pa.RecordBatch], file: BinaryIO, about: dict[str, Any]) -> None:
     """UTF-8 CSV whose numbers read back to the same bits. Arrow's writer would quote every id."""
     first = next(batches)
-    file.write(",".join(_csv_cells(pa.array(first.schema.names)).to_pylist()).encode() + b"\n")
+    spell = partial(_csv_cells, guard=not about["options"]["raw_text"])
+    file.write(",".join(spell(pa.array(first.schema.names)).to_pylist()).encode() + b"\n")
     for batch in chain([first], batches):
         for start in range(0, len(batch), 1 << 14):
-            cells = [_csv_cells(column) for column in batch.slice(start, 1 << 14).columns]
+            cells = [spell(column) for column in batch.slice(start, 1 << 14).columns]
             lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, ","), "", "\n")
             file.write(text_bytes(lines)[0].data)
     file.flush()
 
 
-def _csv_cells(column: pa.Array) -> pa.Array:
+def _csv_cells(column: pa.Array, *, guard: bool) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return _csv_cells(column.dictionary).take(column.indices)
-    text = column.cast(pa.string())
+        return _csv_cells(column.dictionary, guard=guard).take(column.indices)
+    text = as_text(column)
+    text = text.fill_null("") if text.null_count else text
     if column.type != pa.string():
         return text
-    # A spreadsheet would run these as formulas. An apostrophe keeps them text.
-    formula = pc.and_not(
-        pc.match_substring_regex(text, r"^(\s*[=+@\-＝＋＠－]|[\t\r])"),
-        pc.match_substring_regex(text, _NEGATIVE_NUMBER),
-    )
-    text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    if guard:
+        # A spreadsheet would run these as formulas. An apostrophe keeps them text.
+        formula = pc.and_not(
+            pc.match_substring_regex(text, r"^(\s*[=+@\-＝＋＠－]|[\t\r])"),
+            pc.match_substring_regex(text, _NEGATIVE_NUMBER),
+        )
+        text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
     in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]|^ | $'), in_quotes, text)
+
+
+def check_kept(columns: Mapping[str, pa.Array], format_: str) -> None:
+    """Refuse a column that this format cannot hold."""
+    for name, cells in columns.items():
+        if format_ != "parquet" and not is_plain(cells.type):
+            raise FileProblem(
+                f"--keep names {quoted(name)}, which holds {cells.type}. Only Parquet output can."
+            )
 
 
 WRITERS: dict[str, Writer] = {"parquet": write_parquet, "csv": write_csv, "npz": write_npz}

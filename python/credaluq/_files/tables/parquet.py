@@ -1,168 +1,207 @@
-"""Parquet files: a column for each class, a column of lists, or a column of lists of lists."""
+"""A Parquet file's cells, streamed."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from credaluq._files.arrays.reader import axes_of
-from credaluq._files.errors import FileProblem, counted, listed, quoted
-from credaluq._files.options import Flags
-from credaluq._files.rows import Reader, Rows, Watcher, rows_per_block
-from credaluq._files.tables.columns import assign_roles, require_column
-from credaluq._files.tables.parquet_table import (
-    ParquetTable,
-    as_numbers,
-    decoded,
-    is_list,
-    is_number,
-    is_numeric_list,
-    is_plain,
-    nesting,
+from credaluq._files.cells import decoded, plain_type
+from credaluq._files.errors import FileProblem, blaming, quoted
+from credaluq._files.rows import rows_per_block
+from credaluq._files.source import Source
+from credaluq._files.tables.parquet_sizes import (
+    BUFFER_BYTES,
+    cell_bytes,
+    columns_at_once,
+    count_leaves,
 )
+from credaluq._files.tables.parquet_wide import in_strips
+from credaluq._files.tables.table import Chunk, Request, Table, as_matrix
+from credaluq._interop.arrow_types import declared_index, is_number, nested_kind
+from credaluq._interop.columns import SAMPLE_ROWS, Column
+
+_SAMPLE_CELLS, _SAMPLE_BYTES = 100_000, 4 << 20
+_WIDE = 1024  # from so many columns on, opening them costs more than keeping a few rows
 
 
-class ParquetReader(Reader):
-    """A Parquet file of predictions."""
+class ParquetTable(Table):
+    """A Parquet file."""
 
-    def __init__(self, path: str, options: Flags, watcher: Watcher) -> None:
-        self.path = path
-        self._table = table = ParquetTable(path)
-        self._list = self._list_column(options)
-        self._roles = roles = assign_roles(
-            path, table.sample(), options, watcher, classes=self._list is None
-        )
-        for n in (roles.id, roles.member):
-            if n is not None and not is_plain(table.schema[n].type):
-                raise FileProblem(
-                    f"{path}: the column {quoted(table.names[n])} holds {table.schema[n].type}, "
-                    "not text, numbers or dates. Pass --id, --no-id or --member."
-                )
-        if self._list is None:
-            self._describe_columns()
-        else:
-            self._describe_lists(self._list, options)
-        self.id_name = roles.id_name
-        if roles.id is not None:
-            self.id_type = decoded(pa.nulls(0, table.schema[roles.id].type)).type
-        self.has_member_column = roles.member is not None and self.n_members is None
-        self.landmarks = tuple(
-            n for n, c in roles.landmarks.items() if is_plain(table.schema[c].type)
-        )
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._metadata: Any = None
+        self._first: dict[int, pa.Array] = {}
+        self._cell_bytes: dict[int, int] = {}
+        self._whole: tuple[list[int], NDArray[Any]] | None = None
+        with self._open() as parquet:
+            schema, self._metadata = parquet.schema_arrow, parquet.metadata
+            self._n_rows, self._n_stored = self._metadata.num_rows, len(schema)
+            self.names, self._stored_types = schema.names, schema.types
+            self._declared = declared_index(schema)
+            self._index = _range_index(schema, self._n_rows)
+        plain = {type_: plain_type(type_) for type_ in set(filter(_is_flat, self._stored_types))}
+        self.types = [plain[type_] if _is_flat(type_) else type_ for type_ in self._stored_types]
+        if self._index is not None:
+            self.names.append(self._index[0])
+            self.types.append(pa.int64())
+            self._declared.add(self._index[0])
+        self.is_empty = not self._n_rows
+        self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
 
-    def _list_column(self, options: Flags) -> int | None:
-        schema, names = self._table.schema, self._table.names
-        lists = [n for n, field in enumerate(schema) if is_numeric_list(field.type)]
-        if options.key is not None:
-            found = require_column(self.path, names, options.key, "--key")
-            if found not in lists:
-                raise FileProblem(
-                    f"{self.path}: --key takes a column of lists of numbers, but "
-                    f"{quoted(options.key)} holds {schema[found].type}."
-                )
-            return found
-        if options.class_columns or not lists:
-            return None
-        if len(lists) > 1 or sum(pa.types.is_floating(field.type) for field in schema) > 1:
+    @contextmanager
+    def _open(self) -> Iterator[pq.ParquetFile]:
+        with self.source.open(pa.ArrowException, ValueError) as file:
+            # Without the first two options Arrow reads whole row groups, which may be the file.
+            yield pq.ParquetFile(
+                file,
+                pre_buffer=False,
+                buffer_size=BUFFER_BYTES,
+                page_checksum_verification=True,
+                metadata=self._metadata,
+            )
+
+    def _names_of(self, positions: Sequence[int]) -> list[str]:
+        names = [self.names[n] for n in positions]
+        if repeated := self._repeated.intersection(names):
             raise FileProblem(
-                f"{self.path}: the predictions could be in several places. Pass --key for a "
-                f"column of lists ({listed(names[n] for n in lists)}), or --class-columns."
+                f"{self.path}: the column {quoted(min(repeated))} is a duplicate. Rename one."
             )
-        return lists[0]
+        return names
 
-    def _describe_columns(self) -> None:
-        fields = [self._table.schema[n] for n in self._roles.classes]
-        for field in fields:
-            if not is_number(field.type):
-                raise FileProblem(
-                    f"{self.path}: the column {quoted(field.name)} holds {field.type}, not numbers."
-                )
-        narrow = all(field.type in (pa.float16(), pa.float32()) for field in fields)
-        self.dtype = np.dtype(np.float32 if narrow and not self._roles.percent else np.float64)
-        self.classes = tuple(field.name.strip() for field in fields)
-        self.n_classes = len(fields)
+    def sample(self) -> list[Column]:
+        stored = self._stored_types
+        numeric = {t for t in set(filter(_is_flat, stored)) if is_number(t) and t != pa.bool_()}
+        at = [n for n, type_ in enumerate(stored) if _is_flat(type_) and type_ in numeric]
+        count = min(self._n_rows, SAMPLE_ROWS, max(8, _SAMPLE_CELLS // max(len(at), 1)))
+        values = np.empty((count, len(at)))
+        step = columns_at_once(self._metadata, _SAMPLE_BYTES * 4)
+        with self._open() as parquet:
+            for start in range(0, len(at) if count else 0, step):
+                names = self._names_of(at[start : start + step])
+                batches = parquet.iter_batches(count, columns=names, use_threads=False)
+                for batch in _at_least(batches, count):
+                    values[:, start : start + step] = as_matrix(batch)
+        if count == self._n_rows and len(at) >= _WIDE:
+            self._whole = at, values
+        numbers = dict(zip(at, values.T, strict=True))
+        if self._index is not None:
+            numbers[self._n_stored] = np.array(self._index[1][:count], np.float64)
+        return [
+            Column(name, (), numbers.get(n), name in self._declared)
+            for n, name in enumerate(self.names)
+        ]
 
-    def _describe_lists(self, column: int, options: Flags) -> None:
-        first = next(self._table.chunks([column], 1), None)
-        depth, leaf = nesting(self._table.schema[column].type)
-        if depth > 2:
-            raise FileProblem(
-                f"{self.path}: {quoted(self._table.names[column])} nests lists {depth} deep. A row "
-                "holds one list of classes, or a list of members' lists."
-            )
-        self.dtype = np.dtype(np.float32 if leaf in (pa.float16(), pa.float32()) else np.float64)
-        self._shape: tuple[int, ...] | None = None
-        self._shape = (1, 2)[-depth:] if first is None else self._unnest(first[column], 0).shape[1:]
-        self._swapped = False
-        if depth == 2:
-            axes = axes_of(self.path, (self._table.n_rows, *self._shape), options)
-            if 0 in (axes.member, axes.classes):
-                raise FileProblem(f"{self.path}: axis 0 is a table's rows, which are instances.")
-            self.axes = (None, *axes)
-            self._swapped = axes.classes == 1 and first is not None
-            self.n_members = self._shape[self._swapped]
-        self.n_classes = self._shape[0 if self._swapped else -1]
+    def first_cells(self, position: int) -> pa.Array:
+        if position not in self._first:
+            parts, count, size = [pa.nulls(0, self.types[position])], 0, 0
+            largest = self._size_of(position, regular=nested_kind(self.types[position]) is not None)
+            step = max(1, min(16, _SAMPLE_BYTES // max(largest, 1)))
+            with closing(self._chunks(Request([position]), step, 0)) as chunks:
+                for chunk in chunks:
+                    parts.append(chunk.cells[position])
+                    count, size = count + len(parts[-1]), size + parts[-1].nbytes
+                    if count >= SAMPLE_ROWS or size >= _SAMPLE_BYTES:
+                        break
+            # The footer counts a repeated text once.
+            self._cell_bytes[position] = size // max(count, 1)
+            self._first[position] = pa.concat_arrays(parts[1:] or parts)
+        return self._first[position]
 
-    def _unnest(self, lists: pa.Array, first_row: int) -> NDArray[Any]:
-        """Lists as an array, if none is null and all are as long as the file's first."""
-        if isinstance(lists.type, pa.FixedShapeTensorType):
-            tensor = lists.type
-            values = self._flattened(lists.storage, first_row, None).reshape(-1, *tensor.shape)
-            return values.transpose(
-                0, *(1 + np.array(tensor.permutation or range(values.ndim - 1)))
-            )
-        return self._flattened(lists, first_row, self._shape)
+    def forget_sample(self) -> None:
+        self._first = {}
 
-    def _flattened(
-        self, lists: pa.Array, first_row: int, expected: tuple[int, ...] | None
-    ) -> NDArray[Any]:
-        shape = [len(lists)]
-        while is_list(lists.type):
-            lengths = pc.list_value_length(lists).fill_null(-1).to_numpy()
-            size = expected[len(shape) - 1] if expected else max(int(lengths[0]), 1)
-            if (wrong := np.flatnonzero(lengths != size)).size:
-                row = first_row + int(wrong[0]) // (len(lists) // shape[0])
-                length = int(lengths[wrong[0]])
-                found = f"a list of {counted(length, 'item')}" if length > 0 else "an empty list"
-                raise FileProblem(
-                    f"{self.place(row)} has a null in place of a list. Drop or fill the row."
-                    if length < 0
-                    else f"{self.place(row)} is ragged: it has {found} where "
-                    f"{f'the first has {size}' if expected or length else 'numbers belong'}. "
-                    "Every row needs the same members and classes."
-                )
-            shape.append(size)
-            lists = lists.flatten()
-        return as_numbers(lists).reshape(shape)
+    @cached_property
+    def _first_leaves(self) -> list[int]:
+        return [0, *accumulate(map(count_leaves, self._stored_types))]
 
-    def batches(self, block_bytes: int) -> Iterator[Rows]:
-        roles, table = self._roles, self._table
-        landmarks = {name: roles.landmarks[name] for name in self.landmarks}
-        wanted = {roles.id, roles.member, self._list, *roles.classes, *landmarks.values()}
+    def _size_of(self, position: int, *, regular: bool) -> int:
+        if position == self._n_stored:
+            return 8
+        column, leaf = f"{self.path}: {quoted(self.names[position])}", self._first_leaves[position]
+        with blaming(self.path, pa.ArrowException, IndexError):
+            size = cell_bytes(column, self._metadata, leaf, self.types[position], regular=regular)
+        return max(size, self._cell_bytes.get(position, 0))
+
+    def chunks(self, request: Request, block_bytes: int) -> Iterator[Chunk]:
+        cells = sum(self._size_of(n, regular=n == request.vectors) for n in request.cells)
         # Arrow holds two 16-bit levels beside each value, and the value twice.
-        row_bytes = (self.n_members or 1) * self.n_classes * (2 * self.dtype.itemsize + 4)
-        bytes_per_row = os.path.getsize(self.path) / max(table.n_rows, 1)
-        row = 0
-        for chunk in table.chunks(
-            sorted(n for n in wanted if n is not None), rows_per_block(row_bytes, block_bytes)
-        ):
-            if self._list is None:
-                values = np.stack([as_numbers(chunk[n]) for n in roles.classes], axis=1)
+        row_bytes = max(3 * request.row_bytes, cells)
+        return self._chunks(request, rows_per_block(row_bytes, block_bytes), block_bytes)
+
+    def _chunks(self, request: Request, n_rows: int, block_bytes: int) -> Iterator[Chunk]:
+        if self._n_stored in request.classes:
+            raise FileProblem(f"{self.path}: {quoted(self.names[-1])} is the index, not a class.")
+        stored = [n for n in request.cells if n < self._n_stored]
+        seen = 0
+        for numbers, batch in self._batches(request.classes, stored, n_rows, block_bytes):
+            count = len(numbers)
+            cells = {n: decoded(batch[self.names[n]]) for n in stored}
+            if self._index is not None and self._n_stored in request.cells:
+                part = self._index[1][seen : seen + count]
+                cells[self._n_stored] = pa.array(part.start + part.step * np.arange(count))
+            seen += count
+            if count:
+                yield Chunk(numbers, cells, self.source.size * count / max(self._n_rows, 1))
+        if seen != self._n_rows:
+            raise FileProblem(f"{self.path} is damaged: it has {seen:,} rows of {self._n_rows:,}.")
+
+    def _batches(
+        self, classes: Sequence[int], others: Sequence[int], n_rows: int, block_bytes: int
+    ) -> Iterator[tuple[NDArray[Any], pa.RecordBatch]]:
+        names, other_names = self._names_of(classes), self._names_of(others)
+        with self._open() as parquet:
+            if classes and self._whole is not None and set(classes) <= set(self._whole[0]):
+                at, values = self._whole
+                batches = parquet.iter_batches(self._n_rows, columns=other_names, use_threads=False)
+                numbers = values[:, np.searchsorted(at, classes)]
+                pairs: Any = ((numbers, batch) for batch in _at_least(batches, self._n_rows))
+            elif len(classes) > (step := columns_at_once(self._metadata, block_bytes)):
+                pairs = in_strips(parquet, names, other_names, step, n_rows)
             else:
-                values = self._unnest(chunk[self._list], row)
-                values = values.swapaxes(1, 2) if self._swapped else values
-            values = values.astype(self.dtype, copy=False)
-            row += len(values)
-            yield Rows(
-                values / 100 if roles.percent else values,
-                len(values) * bytes_per_row,
-                None if roles.id is None else chunk[roles.id],
-                None if roles.member is None else chunk[roles.member],
-                {name: chunk[n] for name, n in landmarks.items()},
+                wanted = list(dict.fromkeys(names + other_names))
+                batches = parquet.iter_batches(n_rows, columns=wanted, use_threads=False)
+                pairs = ((as_matrix(batch.select(names)), batch) for batch in batches)
+            with closing(pairs):
+                for numbers, batch in pairs:
+                    batch.validate(full=True)
+                    yield numbers, batch
+
+
+def _is_flat(type_: pa.DataType) -> bool:
+    return not (type_.num_fields or isinstance(type_, pa.BaseExtensionType))
+
+
+def _at_least(batches: Iterator[pa.RecordBatch], count: int) -> Iterator[pa.RecordBatch]:
+    """The first `count` rows as one batch."""
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= count:
+            whole = (
+                held
+                if len(held) == 1
+                else pa.Table.from_batches(held).combine_chunks().to_batches()
             )
+            yield whole[0] if len(whole[0]) == count else whole[0].slice(0, count)
+            return
+    raise ValueError("it has fewer rows than its footer says")
+
+
+def _range_index(schema: pa.Schema, n_rows: int) -> tuple[str, range] | None:
+    """pandas stores an evenly spaced index, such as that of reversed rows, in metadata alone."""
+    match schema.pandas_metadata:
+        case {"index_columns": [{"start": int(start), "stop": int(stop), "step": int(step)} as i]}:
+            name, values = str(i.get("name") or "__index_level_0__"), range(start, stop, step)
+            # Other tools keep the metadata when they filter the rows.
+            if len(values) == n_rows and name not in schema.names:
+                return name, values
+    return None

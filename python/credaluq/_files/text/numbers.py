@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
+_LONGEST_NUMBER = 2000  # characters; the exact digits of a float64 are fewer
 _SPELLINGS = (("\u2212", "-"), ("\u221e", "inf"))
 _PLAIN = r"^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,9})?|inf|infinity|nan)$"
 _ANY_STYLE = re.compile(
@@ -25,7 +27,7 @@ _GROUPED = {
 
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number in some style."""
-    return _ANY_STYLE.fullmatch(cell) is not None
+    return len(cell) <= _LONGEST_NUMBER and _ANY_STYLE.fullmatch(cell) is not None
 
 
 def is_integer(cell: str) -> bool:
@@ -38,7 +40,7 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
 
 
-def mostly_numbers(cells: list[str]) -> bool:
+def mostly_numbers(cells: Sequence[str]) -> bool:
     """Whether a column is one of numbers, although a few of its cells may be spoilt."""
     filled = [cell for cell in cells if not is_missing(cell)]
     return bool(filled) and 2 * sum(map(is_number, filled)) >= len(filled)
@@ -66,6 +68,15 @@ class NumberParser:
     def __init__(self, decimal: str | None, delimiter: str) -> None:
         self._given, self._delimiter = decimal, delimiter
         self._mark = decimal
+
+    def takes_points(self) -> bool:
+        """Whether a cell that Arrow reads as a number can mean nothing else."""
+        return self._mark == "." or (self._mark is None and self._delimiter != ";")
+
+    def saw_plain(self, lines: bytes) -> None:
+        """Learn from lines whose numbers Arrow has read."""
+        if self._mark is None and b"." in lines:
+            self._mark = "."
 
     def parse(self, cells: pa.Array) -> NDArray[np.float64]:
         """The value of each cell of text; NaN where it is missing."""

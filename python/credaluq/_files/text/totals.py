@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from credaluq._files.cells import as_arrow, may_start_with
 from credaluq._files.errors import FileProblem, quoted
 from credaluq._files.rows import Watcher
 
@@ -16,6 +18,7 @@ _CAPTION = (
     r"^\s*((grand |sub-?)?totals?|sum|summe|gesamt|ergebnis|somme|totale|totaal|suma"
     r"|average|avg|mean|mittelwert|moyenne|media|promedio)\s*:?\s*$"
 )
+_INITIALS = b"aegmpstAEGMPST"
 # Against the size of the row, since a spreadsheet saves its numbers as rounded as it shows them.
 _ROUNDING = 0.02
 
@@ -37,10 +40,10 @@ class Totals:
         self._captions: Counter[str] = Counter()
 
     def add(
-        self, values: NDArray[np.float64], others: pa.Array | None, lines: NDArray[np.int64]
+        self, values: NDArray[np.float64], others: Iterable[pa.Array], lines: NDArray[np.int64]
     ) -> None:
-        """Take the next rows. `others` holds their cells that are no class, column by column."""
-        captions = _captions(others, len(lines))
+        """Take the next rows. `others` holds their cells that are no class."""
+        captions = _captions(others)
         start = 0
         for row, caption in captions:
             self._captions[caption] += 1
@@ -69,7 +72,7 @@ class Totals:
 
     def _advance(self, values: NDArray[np.float64], line: int, caption: str) -> None:
         with np.errstate(all="ignore"):
-            self._above += np.nan_to_num(self._last) + np.nansum(values[:-1], axis=0)
+            self._above += np.nan_to_num(self._last) + _sums(values[:-1])
         self._last, self._last_line, self._last_caption = values[-1].copy(), line, caption
         self._count += len(values)
 
@@ -83,13 +86,21 @@ class Totals:
         )
 
 
-def _captions(cells: pa.Array | None, n_rows: int) -> list[tuple[int, str]]:
+def _sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    sums: NDArray[np.float64] = np.einsum("ij->j", values)
+    return np.nansum(values, axis=0) if np.isnan(sums).any() else sums
+
+
+def _captions(columns: Iterable[pa.Array]) -> list[tuple[int, str]]:
     """The rows that have a summary's caption, in order."""
-    if cells is None:
-        return []
-    found = pc.indices_nonzero(pc.match_substring_regex(cells, _CAPTION, ignore_case=True))
-    pairs = zip(found.to_pylist(), cells.take(found).to_pylist(), strict=True)
-    return sorted({cell % n_rows: text.strip() for cell, text in pairs}.items())
+    captions: dict[int, str] = {}
+    for column in columns:
+        rows = np.flatnonzero(may_start_with(column, _INITIALS))
+        cells = column if len(rows) == len(column) else column.take(as_arrow(rows))
+        found = pc.indices_nonzero(pc.match_substring_regex(cells, _CAPTION, ignore_case=True))
+        texts = map(str.strip, cells.take(found).to_pylist())
+        captions.update(zip(rows[found.to_pylist()].tolist(), texts, strict=True))
+    return sorted(captions.items())
 
 
 def _is_near(row: NDArray[np.float64], summary: NDArray[np.float64]) -> bool:

@@ -1,0 +1,115 @@
+"""From files to the report: one pass over the predictions, keeping a few numbers for each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from credaluq._engine.findings import Findings
+from credaluq._files.cells import as_text
+from credaluq._files.datasets import shards_of
+from credaluq._files.errors import FileProblem, with_flags
+from credaluq._files.finding import Found
+from credaluq._files.labels import Labels, ReadAs
+from credaluq._files.match.classes import class_order
+from credaluq._files.options import Flags
+from credaluq._files.rows import Block, Watcher
+from credaluq._files.scoring import Scorer
+from credaluq._report.document import make_report
+from credaluq._report.sample import Sample, measures_for
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is kept of a data set."""
+
+    sample: Sample
+    keys: pa.Table
+    form: Block  # without its rows
+    findings: Findings
+
+
+def summarise(
+    files: Sequence[Found],
+    labels: Labels | None,
+    options: Flags,
+    threads: int | None,
+    watcher: Watcher,
+    *,
+    may_lack_mask: bool = False,
+) -> Summary:
+    """Score the files, without the instances whose label is padding."""
+    shards, options = shards_of(files, options, watcher)
+    shards = [replace(shard, may_lack_mask=may_lack_mask) for shard in shards]
+    scorer = Scorer(options, threads, watcher, lambda batch: measures_for(None, batch))
+    keys, parts, has_class_order = [], [], True
+    with closing(scorer.blocks(shards)) as blocks:
+        for block in blocks:
+            if labels is not None and (mask := labels.mask_for(block, scorer.n_rows)) is not None:
+                block = replace(block, mask=mask if block.mask is None else mask & block.mask)
+            scored = scorer.score(block)
+            parts.append(Sample.of(scored.sets, scored.scores))
+            keys.append(pa.table(block.keys))
+            has_class_order &= block.has_class_order
+    more = len(files) - 3
+    origin = ", ".join(f.path for f in files[:3]) + (f" and {more:,} more" if more > 0 else "")
+    origin += f" ({options.key})" if options.key else ""
+    return Summary(
+        Sample.joined(parts, classes=block.classes, origin=origin),
+        pa.concat_tables(keys),
+        replace(block, predictions=block.predictions[:0].copy(), has_class_order=has_class_order),
+        scorer.findings,
+    )
+
+
+def render(
+    data: Summary,
+    labels: Labels | None,
+    read_as: ReadAs,
+    ood: Summary | None,
+    options: Flags,
+    watcher: Watcher,
+) -> str:
+    """The page."""
+    truth, findings = None, data.findings
+    if labels is not None:
+        id_name = data.form.reader.id_name
+        ids = None if id_name is None else data.keys[id_name].combine_chunks()
+        rows = labels.rows_for(ids, len(data.keys), watcher)
+        truth = labels.classes_at(rows, data.sample.valid, data.form, read_as, watcher)
+    if ood is not None:
+        _check_same_ensemble(data.form, ood.form)
+        findings += ood.findings
+
+    def identify(rows: Sequence[int]) -> dict[str, list[object]]:
+        found = data.keys.take(np.asarray(rows))
+        return {n: as_text(found[n].combine_chunks()).to_pylist() for n in found.column_names}
+
+    notes = [*watcher.notes, *map(with_flags, findings.messages())]
+    try:
+        return make_report(
+            data.sample,
+            truth,
+            ood and ood.sample,
+            identify=identify,
+            notes=notes,
+            base=options.base,
+        ).html
+    except ValueError as error:
+        raise FileProblem(str(error)) from error
+
+
+def _check_same_ensemble(data: Block, ood: Block) -> None:
+    ours, theirs = data.predictions.shape[1:], ood.predictions.shape[1:]
+    if ours != theirs:
+        raise FileProblem(
+            f"--ood has {theirs[0]:,} members and {max(theirs[1], 2):,} classes, but the input has "
+            f"{ours[0]:,} and {max(ours[1], 2):,}. Both must come from one ensemble; with "
+            "--per-member, repeat --ood for each member or give a folder."
+        )
+    if data.classes and ood.classes:
+        class_order(ood.reader.path, ood.classes, data.reader.path, data.classes)

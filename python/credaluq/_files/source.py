@@ -1,0 +1,62 @@
+"""The one way to open an input, which notices if it changes during the run."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from credaluq._files.errors import FileProblem, blaming
+
+
+class Source:
+    """A file as it was when the run first saw it.
+
+    A header is read long before the rows. Rows from a newer file would pass for sound ones.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        require_regular(path)
+        with blaming(path), open(path, "rb") as file:
+            self._state = _state(file)
+        self.size = self._state[0]
+
+    @contextmanager
+    def open(self, *damage: type[Exception]) -> Iterator[BinaryIO]:
+        """The file, unchanged. Errors of the types `damage` are restated as its fault."""
+        self.check()
+        try:
+            with blaming(self.path, *damage), open(self.path, "rb") as file:
+                yield file
+        except Exception:
+            self.check()  # a change explains what looks like damage
+            raise
+        self.check()
+
+    def check(self) -> None:
+        """Refuse to go on if the file was replaced, rewritten or removed."""
+        if os.path.isfile(self.path):
+            with blaming(self.path), open(self.path, "rb", 0) as file:
+                if _state(file) == self._state:
+                    return
+        raise FileProblem(
+            f"{self.path} changed while it was read. Run this again once nothing writes to it."
+        )
+
+
+def _state(file: BinaryIO) -> tuple[int, ...]:
+    # Of an open file, since network file systems refresh their cache on opening. A copy can keep
+    # the time of modification, but not that of the change.
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def require_regular(path: str) -> None:
+    """Refuse a pipe or a device, without opening it: that could wait for ever."""
+    with blaming(path):
+        mode = os.stat(path).st_mode
+    if not stat.S_ISREG(mode):
+        raise FileProblem(f"{path} is not a regular file. Save what a pipe gives to a file first.")
