@@ -166,9 +166,7 @@ class Batch(ABC):
     def state(self) -> State:
         """What a pickle holds."""
         fields = {name: getattr(self, name) for name in Batch.__slots__}
-        # Plain types, so that a pickle names no private class.
-        dims = self.dims and [dim._asdict() for dim in self.dims]
-        return fields | {"kind": self.kind, "options": self.options._asdict(), "dims": dims}
+        return fields | {"kind": self.kind, "options": self.options._asdict()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -176,7 +174,7 @@ class Batch(ABC):
             state["arrays"], Options(**state["options"]), axes=state["axes"], ids=state["ids"]
         )
         batch.classes, batch.where = state["classes"], state["where"]
-        batch.dims = state["dims"] and tuple(Dim(**dim) for dim in state["dims"])
+        batch.dims = state["dims"]
         if batch.classes is not None:
             batch.classes.flags.writeable = False
         return batch
