@@ -17,6 +17,7 @@ from credaluq._set.diagnosis import warn_if_probabilities
 from credaluq._set.intervals import envelope_of, from_intervals
 from credaluq._set.members import Members, members_of, plausible_members
 from credaluq._set.options import DEFAULTS, checked_mask, checked_options
+from credaluq._set.shifts import from_shifts
 from credaluq._utils.extras import needs_extra
 
 # A `CredalSet`, or anything that it takes as predictions.
@@ -112,6 +113,35 @@ class CredalSet:
                 [0.5 , 0.5 ]]])
         """
         return cls(_Binary(positive), **options)
+
+    @classmethod
+    def from_shifts(cls, logits: Any, *, down: Any, up: Any, **options: Any) -> Self:
+        """The sets around one model's logits z, where one class at a time may move.
+
+        The 2K members are softmax(z − down_k·e_k) for each class k, then softmax(z + up_k·e_k).
+        They are never written out. The centre is softmax(z). `credaluq.learn` finds the shifts.
+
+        Parameters
+        ----------
+        logits
+            An array, tensor or data frame of shape (instances…, classes), with at most 8,192
+            classes; it is borrowed. A logit of −inf rules its class out.
+        down, up
+            Finite and at least 0: a number, one for each class, or anything else that broadcasts
+            to the logits.
+        **options
+            `class_axis` (the last by default), `classes`, `where`, `convex`, `smoothing` and
+            `on_invalid`, as for members.
+
+        Examples
+        --------
+        >>> sets = CredalSet.from_shifts([0.0, 0.0], down=0, up=[np.log(3), np.log(9)])
+        >>> sets.bounds()
+        Bounds(lower=array([0.1 , 0.25]), upper=array([0.75, 0.9 ]))
+        >>> sets.mean()
+        array([0.5, 0.5])
+        """
+        return cls._holding(from_shifts(logits, down, up, **options))
 
     @classmethod
     def from_intervals(cls, lower: Any, upper: Any, **options: Any) -> Self:

@@ -12,6 +12,10 @@ from credaluq._utils.errors import InvalidPrediction, position, warn
 
 SKIP = 'Mend the model\'s output, or score the rest with on_invalid="nan".'
 _LOGITS = "If these are logits or log-probabilities, pass CredalSet(..., logits=True)."
+_NOT_LOGITS = (
+    "logits=True, but the first rows are non-negative and sum to 1. If these are probabilities, "
+    "drop logits=True: a second softmax flattens them."
+)
 _ROWS_TO_GLANCE_AT = 4
 
 _FAULTS = {
@@ -117,7 +121,7 @@ def _are_distributions(rows: Floats) -> bool:
     )
 
 
-def warn_if_probabilities(batch: Batch) -> None:
+def warn_if_probabilities(batch: Batch, message: str = _NOT_LOGITS) -> None:
     """Softmax of probabilities is valid and nearly uniform, so nothing later would notice."""
     count = batch.size
     start = 0 if batch.where is None or count == 0 else int(batch.where.argmax())
@@ -131,7 +135,4 @@ def warn_if_probabilities(batch: Batch) -> None:
                     return
             looked = True
     if looked:
-        warn(
-            "logits=True, but the first rows are non-negative and sum to 1. If these are "
-            "probabilities, drop logits=True: a second softmax flattens them."
-        )
+        warn(message)

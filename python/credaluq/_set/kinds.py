@@ -5,9 +5,10 @@ from __future__ import annotations
 from credaluq._set.batch import Batch
 from credaluq._set.intervals import Intervals
 from credaluq._set.members import Members
+from credaluq._set.shifts import Shifts
 from credaluq._utils.stored import Format, State
 
-_KINDS: tuple[type[Batch], ...] = (Members, Intervals)
+_KINDS: tuple[type[Batch], ...] = (Members, Shifts, Intervals)
 
 
 def _with_kind(state: State) -> State:
