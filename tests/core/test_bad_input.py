@@ -227,3 +227,24 @@ def test_no_instances():
 def test_a_misspelt_name_gets_the_nearest(call, nearest):
     with pytest.raises(ValueError, match=f"Did you mean '{nearest}'"):
         call()
+
+
+@pytest.mark.parametrize("start", [[], [P[0, 0]], [[0.5, 0.5]]])
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_list_that_contains_itself(start, times):
+    circle = list(start)
+    circle += [circle] * times
+    cells = np.empty(2, object)
+    cells[0] = cells[1] = circle
+    sets = cq.CredalSet(P, classes=list("abcd"))
+    for call in (
+        lambda: cq.CredalSet(circle),
+        lambda: cq.CredalSet(circle, member_axis=0),
+        lambda: cq.CredalSet(cells),
+        lambda: cq.CredalSet(P, where=circle),
+        lambda: cq.log_likelihood(P, circle),
+        lambda: cq.distance(P, circle),
+        lambda: sets.encode(circle),
+    ):
+        with pytest.raises((ValueError, TypeError)):
+            call()

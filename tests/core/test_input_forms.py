@@ -193,3 +193,42 @@ def test_torch_tensors():
     tensor[4, 2, 1] = torch.nan
     with pytest.raises(ValueError, match=r"instance 1, member 2: .* NaN"):
         cq.score(sets[3:])
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "int4"])
+def test_number_types_from_outside_numpy(name):
+    dtype = getattr(pytest.importorskip("ml_dtypes"), name)
+    z = (2 * np.random.default_rng(0).normal(size=(9, 3, 4))).astype(dtype)
+    wide = z.astype(np.float32 if name == "bfloat16" else np.float64)
+    for given in (z, list(z.swapaxes(0, 1)), OnlyArray(z)):
+        found = cq.score(cq.CredalSet(given, logits=True))
+        assert_same_bits(found, cq.score(cq.CredalSet(wide, logits=True)))
+
+
+class OnDevice:
+    """It is handed over only when asked for a copy on the CPU, which NumPy 2.0 never does."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        if dl_device != (1, 0) or self.values is None:
+            raise BufferError("The data is on a GPU.")
+        return self.values.__dlpack__()
+
+
+class RefusesNumPy(OnDevice):
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("No implicit copy.")
+
+
+@pytest.mark.parametrize("kind", [OnDevice, RefusesNumPy])
+def test_device_arrays_are_copied_through_dlpack(kind):
+    values = probabilities(ordinary, 0, 5, 2, 3)
+    assert_same_bits(cq.score(kind(values)), cq.score(values))
+    assert_same_bits(cq.score([kind(values[:, m]) for m in range(2)]), cq.score(values))
+    with pytest.raises(TypeError, match="Copy it to the CPU"):
+        cq.score(kind(None))

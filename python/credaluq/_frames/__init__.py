@@ -52,6 +52,6 @@ def score_frame(
     """
     with needs_extra("frames"):
         from credaluq._frames import eager, lazy
-        from credaluq._frames.job import Request
-    request = Request.checked(measures, columns, id, member, base, options)
-    return (lazy if lazy.is_lazy(frame) else eager).score(frame, request)
+        from credaluq._frames.job import Arguments
+    arguments = Arguments.checked(measures, columns, id, member, base, options)
+    return (lazy if lazy.is_lazy(frame) else eager).score(frame, arguments)

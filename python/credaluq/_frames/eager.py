@@ -8,16 +8,16 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import pyarrow as pa
 
-from credaluq._frames.job import Job, Request
+from credaluq._frames.job import Job, Arguments
 from credaluq._interop.arrays import Floats
 from credaluq._interop.frames.table import Table
 from credaluq._interop.naming import is_pandas
 from credaluq._set.from_frame import tables_of
 
 
-def score(frame: Any, request: Request) -> Any:
+def score(frame: Any, arguments: Arguments) -> Any:
     tables, alone = tables_of(frame), not isinstance(frame, list | tuple)
-    result = scored(request.job(tables, alone=alone), tables)
+    result = scored(arguments.job(tables, alone=alone), tables)
     if type(frame if alone else frame[0]) is not pa.RecordBatch:
         return result
     return as_batch(result)

@@ -27,7 +27,7 @@ from credaluq._utils.errors import InvalidPrediction, collected_warnings
 _BYTES_PER_BLOCK = 1 << 21
 
 
-class Request(NamedTuple):
+class Arguments(NamedTuple):
     """The arguments of `score_frame`."""
 
     scorer: BlockScorer
@@ -44,7 +44,7 @@ class Request(NamedTuple):
         member: Any,
         base: float | None,
         options: Mapping[str, Any],
-    ) -> Request:
+    ) -> Arguments:
         """Wrong options raise now, and not when a lazy frame is computed."""
         names = measure_names(measures)
         meaning_of(options)

@@ -8,7 +8,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 
-from credaluq._frames.job import Job, Request
+from credaluq._frames.job import Job, Arguments
 from credaluq._interop.frames.table import Table
 
 # Each has `empty(frame)`, `head(frame)`, `wide(frame, job)` and `long(frame, job)`.
@@ -25,16 +25,16 @@ def _is_lazy(frame: Any) -> bool:
     return not in_memory and isinstance(nw.from_native(frame, pass_through=True), nw.LazyFrame)
 
 
-def score(frame: Any, request: Request) -> Any:
+def score(frame: Any, arguments: Arguments) -> Any:
     alone = not isinstance(frame, list | tuple)
     frames = [frame] if alone else list(frame)
-    engine, where = _engine_of(frames), request.scorer.options.get("where")
+    engine, where = _engine_of(frames), arguments.scorer.options.get("where")
     if not (where is None or isinstance(where, str)):
         raise TypeError("For a lazy frame, where= must be the name of a boolean column.")
     tables = _tables(engine.empty, frames, alone)
-    if request.columns is None or (request.member is None and "member" in tables[0].names):
+    if arguments.columns is None or (arguments.member is None and "member" in tables[0].names):
         tables = _tables(engine.head, frames, alone)
-    job = request.job(tables, alone=alone, whole=False)
+    job = arguments.job(tables, alone=alone, whole=False)
     if not alone:
         return _of_members(engine, frames, job)
     return engine.wide(frame, job) if job.roles.member is None else engine.long(frame, job)

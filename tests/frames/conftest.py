@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def probs():
+    return np.random.default_rng(0).dirichlet(np.ones(4), (23, 3))
+
+
+@pytest.fixture
+def long_table(probs):
+    """A row for each instance and member, shuffled. Instance n has the id 100 + n."""
+    pd = pytest.importorskip("pandas")
+    table = pd.DataFrame(probs.reshape(-1, 4), columns=list("abcd"))
+    table = table.assign(image=100 + np.arange(69) // 3, model=np.arange(69) % 3)
+    return table.assign(digit=table.image % 4).sample(frac=1, random_state=0, ignore_index=True)

@@ -1,0 +1,232 @@
+"""Frames in memory, in each library and form, score as their array does."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import credaluq as cq
+from checks import assert_same_bits, assert_tables_close
+
+pytest.importorskip("narwhals")
+pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+
+ABCD = list("abcd")
+LONG = {"id": "image", "member": "model"}
+KINDS = {
+    "pandas": pa.Table.to_pandas,
+    "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "Polars": pl.from_arrow,
+    "Arrow": lambda table: table,
+    "Arrow batch": lambda table: table.combine_chunks().to_batches()[0],
+}
+
+
+@pytest.fixture(params=KINDS)
+def make(request):
+    """A frame from a pandas frame or from columns."""
+    return lambda columns: KINDS[request.param](pa.table(columns))
+
+
+def scores_of(frame, rows=slice(None)):
+    return {name: np.asarray(frame[name], float)[rows] for name in cq.DEFAULT_MEASURES}
+
+
+def check(frame, expected, **arguments):
+    """Both ways in give the scores of `expected`. Returns the scored frame's own columns."""
+    scored = cq.score_frame(frame, **arguments)
+    assert type(scored) is type(frame[0] if isinstance(frame, list) else frame)
+    assert_same_bits(scores_of(scored), cq.score(expected))
+    assert_same_bits(cq.score(cq.CredalSet.from_frame(frame, **arguments)), cq.score(expected))
+    names = list(getattr(scored, "column_names", None) or scored.columns)
+    return names[: -len(cq.DEFAULT_MEASURES)]
+
+
+def member_tables(values, **others):
+    return [pd.DataFrame(v, columns=ABCD).assign(**others) for v in values.swapaxes(0, 1)]
+
+
+def test_lists_of_lists(make, probs):
+    frame = make({"text": ["x"] * 23, "p": probs.tolist(), "weight": probs[:, 0, 0]})
+    assert check(frame, probs) == check(frame, probs, columns="p") == ["text", "p", "weight"]
+    check(make({"p": probs.swapaxes(1, 2).tolist()}), probs, class_axis=1)
+    narrow = probs.astype(np.float32)
+    check(make({"p": pa.array(narrow.tolist(), pa.list_(pa.list_(pa.float32(), 4)))}), narrow)
+
+
+def test_tensors(probs):
+    check(pd.DataFrame({"p": list(probs)}), probs)
+    check(pl.DataFrame({"p": probs}), probs)
+    check(pa.table({"p": pa.FixedShapeTensorArray.from_numpy_ndarray(probs)}), probs)
+    turned = pa.FixedShapeTensorArray.from_numpy_ndarray(probs.swapaxes(1, 2).copy()).storage
+    type_ = pa.fixed_shape_tensor(pa.float64(), (4, 3), dim_names=["class", "member"])
+    check(pa.table({"p": pa.ExtensionArray.from_storage(type_, turned)}), probs)
+    pixels = pd.DataFrame({"id": range(23), "p": list(np.stack([probs] * 2, 1))})
+    sets = cq.CredalSet.from_frame(pixels, member_axis=2, class_axis=3)
+    assert sets.shape == sets.ids.shape == (23, 2)
+    with pytest.raises(ValueError, match="one score for each row"):
+        cq.score_frame(pixels, member_axis=2, class_axis=3)
+
+
+def test_a_column_for_each_member(make, probs):
+    frame = make({f"model_{m}": probs[:, m].tolist() for m in range(3)})
+    check(frame, probs, columns=["model_0", "model_1", "model_2"])
+    with pytest.raises(ValueError, match=r"several places .*'model_2'.* columns="):
+        cq.score_frame(frame)
+    with pytest.raises(ValueError, match="one prediction in each row"):
+        cq.score_frame(frame, columns="model_0")
+
+
+def test_names_within_cells(make, probs):
+    order = np.argsort(-probs, -1)
+    ranked, labels = np.take_along_axis(probs, order, -1), np.array(ABCD)[order]
+    beside = [{"labels": labels[:, m].tolist(), "scores": ranked[:, m].tolist()} for m in range(3)]
+    check([make(columns) for columns in beside], probs)
+    wide = {f"{name}_{m}": cells for m in range(3) for name, cells in beside[m].items()}
+    check(make(wide), probs, columns=["scores_0", "scores_1", "scores_2"])
+    check(make({"labels": labels.tolist(), "scores": ranked.tolist()}), probs)
+    tables = member_tables(probs)
+    records = {str(m): tables[m][np.roll(ABCD, m)].to_dict("records") for m in range(3)}
+    check(make(records), probs, columns=list(records))
+    assert cq.CredalSet.from_frame(make(records), columns=["1", "0"]).classes.tolist() == [*"dabc"]
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_a_frame_for_each_member(make, probs, logits):
+    values = 3 * probs if logits else probs
+    tables = member_tables(values, image=np.arange(23) + 100, digit=np.arange(23) % 4)
+    expected = cq.CredalSet(values, logits=logits)
+    assert check(list(map(make, tables)), expected, logits=logits) == ["image", "digit"]
+    tables[1] = tables[1].iloc[::-1, ::-1].reset_index(drop=True)
+    check(list(map(make, tables)), expected, id="image", logits=logits)
+    check([make(t.rename(columns={"image": "id"})) for t in tables], expected, logits=logits)
+    by_file = [t.assign(image=t.image.astype(str) + ".png") for t in tables]
+    with pytest.raises(ValueError, match="id='image'"):
+        cq.score_frame(list(map(make, by_file)), columns=ABCD, logits=logits)
+
+
+def test_a_pandas_index_names_the_rows(probs, long_table):
+    tables = [table.set_axis(np.arange(23) * 2) for table in member_tables(probs)]
+    tables[2] = tables[2][::-1]
+    for given in (tables, [pa.table(table.rename_axis("key")) for table in tables]):
+        check(given, probs)
+        assert cq.CredalSet.from_frame(given).ids.tolist() == list(range(0, 46, 2))
+    assert cq.score_frame(tables).index.equals(tables[0].index)
+    with pytest.raises(ValueError, match="indexed differently"):
+        cq.score_frame([tables[0].reset_index(drop=True), tables[2]])
+    indexed = long_table.set_index(["image", "model"]).sort_index()
+    assert check(indexed, probs, member="model") == ["image"]
+    stacked = pd.concat([table.assign(member=m) for m, table in enumerate(member_tables(probs))])
+    assert check(stacked, probs) == ["index"]
+    check([pd.DataFrame(values) for values in probs.swapaxes(0, 1)], probs)
+
+
+@pytest.mark.parametrize("order", [["digit"], ["image", "model"], ["model", "image"]])
+def test_a_row_for_each_instance_and_member(make, probs, long_table, order):
+    table = long_table.sort_values(order, ignore_index=True)
+    ids = table.image.unique()
+    assert check(make(table), probs[ids - 100], **LONG) == ["image"]
+    check(make(table), cq.CredalSet(probs[ids - 100], tolerance=9), **LONG, tolerance=9)
+    lists = table[["image", "model"]].assign(p=table[ABCD].to_numpy().tolist())
+    check(make(lists), probs[ids - 100], **LONG)
+    sets = cq.CredalSet.from_frame(make(table), columns=ABCD, **LONG)
+    assert (sets.ids == ids).all() and sets.classes.tolist() == ABCD
+    assert (np.asarray(cq.score_frame(make(table), **LONG)["image"]) == ids).all()
+
+
+def test_ids_of_any_type(make, probs, long_table):
+    table = long_table.sort_values(["image", "model"], ignore_index=True)
+    text = table.image.astype(str)
+    for ids in (text, text.astype("category"), pd.to_datetime(table.image), table.image / 2):
+        frame = make(table.assign(image=ids, model="m" + table.model.astype(str)))
+        assert_tables_close(scores_of(cq.score_frame(frame, **LONG)), cq.score(probs))
+    split = make(table.assign(page=table.image // 5, image=table.image % 5))
+    assert check(split, probs, id=["page", "image"], member="model") == ["page", "image"]
+
+
+def test_masks(make, probs, long_table):
+    mask = np.arange(23) % 4 != 0
+    expected = cq.CredalSet(probs, where=mask)
+    rows = [row.tolist() if read else None for row, read in zip(probs, mask, strict=True)]
+    for where in ("ok", mask):
+        check(make({"p": rows, "ok": mask}), expected, where=where)
+    table = long_table.sort_values("image", ignore_index=True)
+    for where in ("ok", mask, pd.Series(mask, np.arange(23) + 100)[::-1]):
+        check(make(table.assign(ok=table.digit != 0)), expected, where=where, **LONG)
+
+
+def test_one_number_for_each_prediction(make, probs, long_table):
+    risk = probs[..., 0]
+    expected = cq.CredalSet.from_binary(risk, member_axis=1)
+    check([make({"id": range(23), "risk": r}) for r in risk.T], expected, binary=True)
+    check(make(dict(zip("uvw", risk.T, strict=True))), expected, columns=[*"uvw"], binary=True)
+    check(make({"risk": risk.tolist()}), expected, binary=True)
+    table = long_table.sort_values("image", ignore_index=True)
+    check(make(table), expected, columns="a", binary=True, **LONG)
+    with pytest.raises(ValueError, match="one number, but there are 4"):
+        cq.score_frame(make(table), columns=ABCD, binary=True, **LONG)
+
+
+def test_chunks_are_scored_where_they_lie(monkeypatch, probs):
+    monkeypatch.setattr("credaluq._frames.job._BYTES_PER_BLOCK", 500)
+    rows = probs.tolist()
+
+    def chunked():
+        parts = [rows[:2], rows[2:9], rows[9:20], rows[20:]]
+        return pa.table({"id": range(100, 123), "p": pa.chunked_array(parts)})
+
+    check(chunked(), probs)
+    check(pl.from_arrow(chunked(), rechunk=False), probs)
+    rows[21] = None
+    with pytest.raises(cq.InvalidPrediction, match=r"instance 21, .* Its id is 121"):
+        cq.score_frame(chunked())
+    rows[3] = None
+    with pytest.warns(cq.CredalWarning, match="2 instances had"):
+        cq.score_frame(chunked(), on_invalid="nan")
+    rows[20:] = probs[20:, :2].tolist()
+    with pytest.raises(ValueError, match="row 20 of 'p', is ragged"):
+        cq.score_frame(chunked(), on_invalid="nan")
+
+
+def test_the_frame_is_borrowed_and_left_alone(probs):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(probs)
+    sets = cq.CredalSet.from_frame(pa.table({"p": tensors}))
+    probs[0] = 0.25
+    assert cq.epistemic(sets)[0] == 0
+    frame = pd.DataFrame({"p": list(probs)}, index=[7] * 23)
+    scored = cq.score_frame(frame, "epistemic_log", base=2)
+    assert list(frame) == ["p"] and (scored.epistemic_log == cq.epistemic(probs, base=2)).all()
+
+
+def test_no_rows(make, probs, long_table):
+    assert len(cq.score_frame(make({"p": probs.tolist()})[:0], columns="p")) == 0
+    assert len(cq.score_frame(make(long_table)[:0], columns=ABCD, **LONG)) == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "message"),
+    [
+        (lambda t: t[1:], LONG, "has rows for 2 of 3 members, and lacks the member"),
+        (lambda t: pd.concat([t[1:], t[1:2]]), LONG, "several rows for the id"),
+        (lambda t: t.assign(image=t.image.where(t.image > 100)), LONG, "no 'image' in row"),
+        (lambda t: t, {"member": "model"}, "Name it with id="),
+        (lambda t: t, {"id": "picture"}, r"no column 'picture' \(id=\)"),
+        (lambda t: t, {"columns": [*ABCD, "model"], **LONG}, "named twice"),
+        (lambda t: t.assign(loss=t.a * 7), LONG, r"columns=\['a', 'b', 'c', 'd'\]"),
+        (lambda t: t.assign(a="x"), {"columns": ABCD, **LONG}, "in the column 'a'"),
+        (lambda t: t[["a"]], {}, "binary=True"),
+        (lambda t: t.assign(total_lower_log=0), {"columns": ABCD}, "already"),
+        (lambda t: t, {"logit": True}, "unexpected keyword 'logit'"),
+        (lambda t: [t, t], LONG, "takes no member="),
+        (lambda t: [t, t[1:]], {}, "Frame 1 has 68 rows"),
+        (lambda t: [t, t[1:]], {"id": ["image", "model"]}, "Frame 1 has no row for the id"),
+        (lambda t: [t[1:], t], {"id": ["image", "model"]}, "Frame 0 has no row for the id"),
+        (lambda t: [t, t[::-1]], {"id": "image"}, "several rows for the id"),
+        (lambda t: [t, t.assign(e=t.a / 2)], {"logits": True}, "columns="),
+    ],
+)
+def test_errors_name_the_cause(make, long_table, change, arguments, message):
+    given = change(long_table)
+    tables = given if isinstance(given, list) else [given]
+    frames = [make(table.reset_index(drop=True)) for table in tables]
+    with pytest.raises((ValueError, TypeError), match=message):
+        cq.score_frame(frames if isinstance(given, list) else frames[0], **arguments)

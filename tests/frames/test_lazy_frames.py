@@ -1,0 +1,122 @@
+"""Lazy Polars and Dask frames stay lazy, and score as frames in memory do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import credaluq as cq
+from checks import assert_same_bits
+
+pytest.importorskip("narwhals")
+pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
+dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
+
+ABCD = list("abcd")
+LONG = {"id": "image", "member": "model"}
+
+
+@pytest.fixture(params=["Polars", "Dask"])
+def lazy(request):
+    def make(table):
+        if request.param == "Polars":
+            return pl.from_arrow(pa.table(table)).lazy()
+        return dd.from_pandas(table, npartitions=4)
+
+    # Dask would turn a column of lists into text.
+    with dask.config.set({"dataframe.convert-string": False}), pl.Config(streaming_chunk_size=5):
+        yield make
+
+
+def computed(frame):
+    if isinstance(frame, pl.LazyFrame):
+        return frame.collect(engine="streaming").to_pandas()
+    return frame.compute()
+
+
+def check(scored, expected):
+    table = computed(scored).sort_values("image")
+    assert table.image.tolist() == list(range(100, 123))
+    assert_same_bits({name: table[name].to_numpy() for name in expected}, expected)
+    return list(table)[: -len(expected)]
+
+
+def test_a_row_for_each_instance(lazy, probs):
+    mask = np.arange(23) % 4 != 0
+    table = pd.DataFrame({"image": range(100, 123), "p": probs.tolist(), "ok": mask})
+    assert check(cq.score_frame(lazy(table)), cq.score(probs)) == list(table)
+    masked = cq.score(cq.CredalSet(probs, where=mask))
+    check(cq.score_frame(lazy(table), columns="p", where="ok"), masked)
+    table = table.assign(**{str(m): probs[:, m].tolist() for m in range(3)})
+    check(cq.score_frame(lazy(table), columns=["0", "1", "2"]), cq.score(probs))
+
+
+def test_a_row_for_each_instance_and_member(lazy, probs, long_table):
+    assert check(cq.score_frame(lazy(long_table), **LONG), cq.score(probs)) == ["image"]
+    order = np.argsort(-long_table[ABCD].to_numpy(), -1)
+    ranked = long_table[["image", "model"]].assign(
+        labels=np.array(ABCD)[order].tolist(),
+        scores=np.take_along_axis(long_table[ABCD].to_numpy(), order, -1).tolist(),
+    )
+    check(cq.score_frame(lazy(ranked), columns="scores", **LONG), cq.score(probs))
+
+
+def test_a_frame_for_each_member(lazy, probs, long_table):
+    table = long_table.assign(ok=long_table.digit > 0)
+    parts = [
+        rows.drop(columns="model").reset_index(drop=True) for _, rows in table.groupby("model")
+    ]
+    scored = cq.score_frame(list(map(lazy, parts)), id="image", where="ok")
+    expected = cq.score(cq.CredalSet(probs, where=np.arange(23) % 4 > 0))
+    assert check(scored, expected) == ["image", "digit", "ok"]
+    with pytest.raises(ValueError, match="id="):
+        cq.score_frame(list(map(lazy, parts)), columns=ABCD)
+    with pytest.raises(Exception, match="2 of 3 members"):
+        computed(cq.score_frame(list(map(lazy, [parts[0][1:], *parts[1:]])), id="image"))
+
+
+def test_a_member_that_a_whole_partition_lacks(lazy, long_table):
+    table = long_table[(long_table.model < 2) | (long_table.image == 122)]
+    scored = cq.score_frame(lazy(table), columns=ABCD, **LONG)
+    with pytest.raises(Exception, match="2 of 3 members"):
+        computed(scored.partitions[:2] if isinstance(scored, dd.DataFrame) else scored)
+
+
+def test_nothing_is_read_until_it_is_computed(lazy, probs):
+    def fail(rows):
+        raise OSError("read")
+
+    frame = lazy(pd.DataFrame({"p": probs.tolist()}))
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.map_batches(fail)
+    else:
+        frame = frame.map_partitions(fail, meta=frame._meta)
+    assert type(cq.score_frame(frame, columns="p")) is type(frame)
+    for arguments in ({"columns": "q"}, {"smoothing": 2}, {"base": -1}, {"where": [True]}):
+        with pytest.raises((ValueError, TypeError)):
+            cq.score_frame(frame, **{"columns": "p"} | arguments)
+    with pytest.raises(TypeError, match="score_frame"):
+        cq.CredalSet.from_frame(frame)
+
+
+def test_empty_partitions_and_invalid_rows(lazy, probs):
+    probs[20, 1, 0] = np.nan
+    frame = lazy(pd.DataFrame({"id": range(23), "p": probs.tolist()}))
+    for most, count in ((3, 3), (0, 0)):
+        polars = isinstance(frame, pl.LazyFrame)
+        few = frame.filter(pl.col("id") < most) if polars else frame[frame.id < most]
+        assert len(computed(cq.score_frame(few, columns="p"))) == count
+    with pytest.raises(Exception, match="Its id is 20"):
+        computed(cq.score_frame(frame))
+
+
+def test_polars_streams(tmp_path, monkeypatch, probs):
+    from credaluq._frames.job import Job
+
+    sizes, score = [], Job.score
+    monkeypatch.setattr(Job, "score", lambda job, t: sizes.append(len(t[0])) or score(job, t))
+    pl.DataFrame({"p": probs}).write_parquet(tmp_path / "in.parquet", row_group_size=4)
+    with pl.Config(streaming_chunk_size=4):
+        scored = cq.score_frame(pl.scan_parquet(tmp_path / "in.parquet"), columns="p")
+        scored.sink_parquet(tmp_path / "out.parquet")
+    assert sum(sizes) == 23 and max(sizes) < 23
+    assert (pl.read_parquet(tmp_path / "out.parquet")["epistemic_log"] == cq.epistemic(probs)).all()
