@@ -113,7 +113,7 @@ def test_polars_streams(tmp_path, monkeypatch, probs):
     from credaluq._frames.job import Job
 
     sizes, score = [], Job.score
-    monkeypatch.setattr(Job, "score", lambda job, t: sizes.append(len(t[0])) or score(job, t))
+    monkeypatch.setattr(Job, "score", lambda job, t, n: sizes.append(len(t[0])) or score(job, t, n))
     pl.DataFrame({"p": probs}).write_parquet(tmp_path / "in.parquet", row_group_size=4)
     with pl.Config(streaming_chunk_size=4):
         scored = cq.score_frame(pl.scan_parquet(tmp_path / "in.parquet"), columns="p")

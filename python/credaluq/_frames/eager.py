@@ -8,7 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import pyarrow as pa
 
-from credaluq._frames.job import Job, Arguments
+from credaluq._frames.job import Arguments, Job
 from credaluq._interop.arrays import Floats
 from credaluq._interop.frames.table import Table
 from credaluq._interop.naming import is_pandas

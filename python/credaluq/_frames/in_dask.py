@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
+
+import dask.dataframe as dd
 
 from credaluq._frames.eager import scored
 from credaluq._frames.job import Job
@@ -16,32 +19,35 @@ def empty(frame: Any) -> Any:
 
 def head(frame: Any) -> Any:
     for number in range(frame.npartitions):
-        if len(rows := frame.partitions[number].head(SAMPLE_ROWS, compute=False).compute()):
+        if len(rows := frame.partitions[number].head(SAMPLE_ROWS)):
             return rows
     return empty(frame)
 
 
-def wide(frame: Any, job: Job) -> Any:
-    job = job.on_one_thread()
-    return frame.map_partitions(_score, job, meta=_score(empty(frame), job))
+def wide(frame: Any, job: Job, inputs: list[str]) -> Any:
+    return frame.map_partitions(_score, job.on_one_thread(), meta=_score(empty(frame), job))
 
 
-def long(frame: Any, job: Job) -> Any:
+def long(frame: Any, job: Job, inputs: list[str]) -> Any:
     """Rows are shuffled so that each id's lie in one partition."""
-    job = job.on_one_thread()
-    if not {*job.roles.id, job.roles.member} <= set(frame.columns):
-        frame = frame.reset_index()
-    others = [name for name, dtype in frame.dtypes.items() if _may_be_lists(dtype)]
-    frame = frame[job.inputs(others, others)]
-    count = frame[job.roles.member].nunique()
-    together = frame.shuffle(on=job.roles.id, ignore_index=True)
-    return together.map_partitions(
-        _score, job, count, meta=_score(empty(frame), job), clear_divisions=True
+    frame = (frame if set(inputs) <= set(frame.columns) else frame.reset_index())[inputs]
+    return frame.shuffle(on=job.roles.id, ignore_index=True).map_partitions(
+        _score,
+        job.on_one_thread(),
+        frame[job.roles.member].nunique(),
+        meta=_score(empty(frame), job),
+        clear_divisions=True,
     )
 
 
-def _may_be_lists(dtype: Any) -> bool:
-    return bool(dtype == "object" or getattr(getattr(dtype, "pyarrow_dtype", 0), "num_fields", 0))
+def stacked(frames: list[Any], constants: list[dict[str, Any]], names: list[str]) -> Any:
+    parts = [f.assign(**own)[names] for f, own in zip(frames, constants, strict=True)]
+    # Dask interleaves or warns if partitions' indexes overlap.
+    return dd.concat([part.clear_divisions() for part in parts])
+
+
+def joined(scores: Any, frame: Any, id_: list[str], kept: list[str], added: Sequence[str]) -> Any:
+    return scores.merge(frame[kept], on=id_, how="left")[[*kept, *added]]
 
 
 def _score(partition: Any, job: Job, n_members: int | None = None) -> Any:

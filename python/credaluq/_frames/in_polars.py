@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,55 +11,55 @@ import polars as pl
 from credaluq._frames.job import Job
 from credaluq._interop.columns import SAMPLE_ROWS
 from credaluq._interop.frames.table import Table
+from credaluq._utils.errors import InvalidPrediction
 
 _SCORES, _COUNT = "credaluq_scores", "credaluq_members"
 
 
-def empty(frame: pl.LazyFrame) -> pl.DataFrame:
+def empty(frame: Any) -> Any:
     return pl.DataFrame(schema=frame.collect_schema())
 
 
-def head(frame: pl.LazyFrame) -> pl.DataFrame:
+def head(frame: Any) -> Any:
     return frame.head(SAMPLE_ROWS).collect()
 
 
-def wide(frame: pl.LazyFrame, job: Job) -> pl.LazyFrame:
-    return frame.with_columns(_scores(job, _inputs(frame, job), _score_rows)).unnest(_SCORES)
+def wide(frame: Any, job: Job, inputs: list[str]) -> Any:
+    return frame.with_columns(_scores(job, inputs)).unnest(_SCORES)
 
 
-def long(frame: pl.LazyFrame, job: Job) -> pl.LazyFrame:
+def long(frame: Any, job: Job, inputs: list[str]) -> Any:
     """Each id's rows become one row of lists, so that no batch ends within an instance."""
-    id_, names = job.roles.id, _inputs(frame, job)
     count = frame.select(pl.col(str(job.roles.member)).n_unique().alias(_COUNT))
-    grouped = frame.select(names).group_by(id_, maintain_order=True).agg(pl.all())
+    grouped = frame.select(inputs).group_by(job.roles.id, maintain_order=True).agg(pl.all())
     grouped = grouped.join(count, how="cross", maintain_order="left")
-    return grouped.select(*id_, _scores(job, [*names, _COUNT], _score_groups)).unnest(_SCORES)
+    return grouped.select(*job.roles.id, _scores(job, [*inputs, _COUNT])).unnest(_SCORES)
 
 
-def _inputs(frame: pl.LazyFrame, job: Job) -> list[Any]:
-    schema = frame.collect_schema()
-    lists = [name for name, dtype in schema.items() if dtype.is_nested()]
-    return job.inputs([name for name in lists if not _leaf(schema[name]).is_float()], lists)
+def stacked(frames: list[Any], constants: list[dict[str, Any]], names: list[str]) -> Any:
+    parts = [f.with_columns(**own).select(names) for f, own in zip(frames, constants, strict=True)]
+    return pl.concat(parts, how="vertical_relaxed")
 
 
-def _leaf(dtype: Any) -> Any:
-    return _leaf(dtype.inner) if hasattr(dtype, "inner") else dtype
+def joined(scores: Any, frame: Any, id_: list[str], kept: list[str], added: Sequence[str]) -> Any:
+    both = scores.join(frame.select(kept), on=id_, how="left", maintain_order="left")
+    return both.select(*kept, *added)
 
 
-def _scores(job: Job, names: list[Any], function: Any) -> pl.Expr:
+def _scores(job: Job, names: list[str]) -> Any:
     dtype = pl.Struct(dict.fromkeys(job.scorer.measures, pl.Float64))
-    rows = pl.struct(names)
-    return rows.map_batches(partial(function, job), dtype, is_elementwise=True).alias(_SCORES)
+    scores = pl.struct(names).map_batches(partial(_score, job), dtype, is_elementwise=True)
+    return scores.alias(_SCORES)
 
 
-def _score_rows(job: Job, rows: pl.Series) -> pl.Series:
-    scores, _ = job.score([Table(rows.struct.unnest())])
-    return pl.DataFrame(scores).to_struct()
-
-
-def _score_groups(job: Job, rows: pl.Series) -> pl.Series:
-    groups = rows.struct.unnest()
-    lists = [name for name in groups.columns if name not in (*job.roles.id, _COUNT)]
-    table = Table(groups.explode(lists) if len(groups) else groups)
-    scores, _ = job.score([table], groups[_COUNT][0] if len(groups) else None)
+def _score(job: Job, batch: Any) -> Any:
+    rows, n_members = batch.struct.unnest(), None
+    if job.roles.member is not None and len(rows):
+        n_members = rows[_COUNT][0]
+        rows = rows.explode([name for name in rows.columns if name not in (*job.roles.id, _COUNT)])
+    try:
+        scores, _ = job.score([Table(rows)], n_members)
+    except InvalidPrediction as error:
+        # Polars makes each error anew from its message alone.
+        raise ValueError(str(error)) from None
     return pl.DataFrame(scores).to_struct()

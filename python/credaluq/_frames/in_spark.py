@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -29,19 +29,31 @@ def head(frame: Any) -> pa.Table:
     return frame.limit(SAMPLE_ROWS).toArrow()
 
 
-def wide(frame: Any, job: Job) -> Any:
+def wide(frame: Any, job: Job, inputs: list[str]) -> Any:
     return frame.mapInArrow(partial(_score_rows, job.on_one_thread()), _schema(frame.schema, job))
 
 
-def long(frame: Any, job: Job) -> Any:
+def long(frame: Any, job: Job, inputs: list[str]) -> Any:
     """Rows are shuffled and sorted, so that each id's follow one another in one partition."""
-    lists = [f.name for f in frame.schema if not isinstance(f.dataType, types.AtomicType)]
     id_, member = _columns(job.roles.id), _columns([job.roles.member])
     count = frame.agg(functions.count_distinct(*member).alias(_COUNT))
-    rows = frame.select(_columns(job.inputs(lists, lists))).crossJoin(functions.broadcast(count))
+    rows = frame.select(_columns(inputs)).crossJoin(functions.broadcast(count))
     rows = rows.repartition(*id_).sortWithinPartitions(*id_, *member)
     schema = _schema([frame.schema[name] for name in job.roles.id], job)
     return rows.mapInArrow(partial(_score_groups, job.on_one_thread()), schema)
+
+
+def stacked(frames: list[Any], constants: list[dict[str, Any]], names: list[str]) -> Any:
+    parts = []
+    for frame, own in zip(frames, constants, strict=True):
+        columns = dict(zip(names, _columns(names), strict=True))
+        columns |= {name: functions.lit(value).alias(name) for name, value in own.items()}
+        parts.append(frame.select(*columns.values()))
+    return reduce(lambda first, second: first.union(second), parts)
+
+
+def joined(scores: Any, frame: Any, id_: list[str], kept: list[str], added: Sequence[str]) -> Any:
+    return scores.join(frame.select(_columns(kept)), id_, "left").select(_columns([*kept, *added]))
 
 
 def _columns(names: list[Any]) -> list[Any]:

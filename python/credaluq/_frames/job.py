@@ -73,11 +73,12 @@ class Job:
         """For engines that already run a task on each core."""
         return replace(self, scorer=replace(self.scorer, threads=1))
 
-    def inputs(self, beside: Sequence[Hashable], lists: Sequence[Hashable]) -> list[Any]:
-        """The columns to read. If the predictions are `lists`, those `beside` may be labels."""
+    def inputs(self, table: Table) -> list[Any]:
+        """The columns to read. Beside lists of predictions, other lists may hold their labels."""
         columns, id_, member = self.roles
-        labels = beside if columns[0] in lists else ()
-        names = [*id_, member, *columns, self.scorer.options.get("where"), *labels]
+        names = [*id_, member, *columns, self.scorer.options.get("where")]
+        if columns[0] not in table.numeric:
+            names += [name for name in table.names if table.may_list_labels(name)]
         return [name for name in dict.fromkeys(names) if name is not None]
 
     def score(

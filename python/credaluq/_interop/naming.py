@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,12 @@ from credaluq._interop.arrays import as_array
 from credaluq._interop.columns import folded
 from credaluq._utils.errors import warn
 
-# An axis's name and the labels along it, as far as they are known. Plain tuples, since they pickle.
-Dim: TypeAlias = tuple[Hashable | None, NDArray[Any] | None]
+
+class Dim(NamedTuple):
+    """An axis's name and the labels along it, as far as they are known."""
+
+    name: Hashable | None = None
+    labels: NDArray[Any] | None = None
 
 
 def _words(words: str) -> re.Pattern[str]:
@@ -64,9 +68,9 @@ def dims_of(value: Any) -> tuple[Dim, ...] | None:
     """Each axis of an xarray or pandas object."""
     if is_xarray(value):
         indexes = value.indexes
-        return tuple((d, np.asarray(indexes[d]) if d in indexes else None) for d in value.dims)
+        return tuple(Dim(d, np.asarray(indexes[d]) if d in indexes else None) for d in value.dims)
     if is_pandas(value):
-        return ((None, row_labels(value)), (None, None))[: value.ndim]
+        return (Dim(labels=row_labels(value)), Dim())[: value.ndim]
     return None
 
 
@@ -80,7 +84,7 @@ def in_order(value: Any, dims: Sequence[Dim] | None, name: str) -> Any:
     if dims is None or getattr(value, "ndim", None) != len(dims) or not dims:
         return value
     if is_pandas(value):
-        rows = _pandas_rows(value, dims[0][1], name)
+        rows = _pandas_rows(value, dims[0].labels, name)
         return value if rows is None else value.iloc[rows]
     if not is_xarray(value):
         return value

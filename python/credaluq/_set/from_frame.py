@@ -14,7 +14,7 @@ from credaluq._interop.frames.matching import keys_of
 from credaluq._interop.frames.reading import Predictions, Reader
 from credaluq._interop.frames.roles import Roles, assign_roles
 from credaluq._interop.frames.table import Table
-from credaluq._interop.naming import in_order, is_pandas
+from credaluq._interop.naming import Dim, in_order, is_pandas
 from credaluq._set.axes import arrange
 from credaluq._set.diagnosis import warn_if_probabilities
 from credaluq._set.members import Members
@@ -40,7 +40,7 @@ def batch_from_frame(
     others = len(batch.shape) - 1
     return batch.changed(
         ids=np.broadcast_to(ids.reshape(-1, *[1] * others), batch.shape),
-        dims=((None, ids), *[(None, None)] * others),
+        dims=(Dim(labels=ids), *[Dim()] * others),
     )
 
 
@@ -132,7 +132,7 @@ def _mask(where: Any, table: Table, roles: Roles, predictions: Predictions) -> A
             raise TypeError(f"where must be a boolean column, but {where!r} holds {cells.type}.")
         where, own_rows = cells.fill_null(pa.scalar(0).cast(cells.type)), True
     elif where is not None and roles.id and not own_rows:
-        where = in_order(where, [(None, _ids(table, roles, predictions))], "where")
+        where = in_order(where, [Dim(labels=_ids(table, roles, predictions))], "where")
     if where is None or predictions.rows is None:
         return where
     mask = as_array(where)

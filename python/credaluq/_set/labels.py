@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from credaluq._interop.arrays import as_array
 from credaluq._interop.label_matching import match_labels
-from credaluq._interop.naming import CLASSES, find_dim, in_order, is_pandas, is_xarray
+from credaluq._interop.naming import CLASSES, Dim, find_dim, in_order, is_pandas, is_xarray
 from credaluq._set.batch import Batch
 from credaluq._set.class_names import is_encoded
 from credaluq._utils.errors import instance_name, position, warn
@@ -17,7 +17,7 @@ from credaluq._utils.errors import instance_name, position, warn
 
 def per_instance(batch: Batch, value: Any, name: str) -> NDArray[Any]:
     """An array in the instances' order, aligned by name where both sides have names."""
-    return as_array(in_order(value, getattr(batch, "dims", None), name))
+    return as_array(in_order(value, batch.dims, name))
 
 
 def per_instance_and_class(batch: Batch, value: Any, name: str) -> Any:
@@ -25,16 +25,16 @@ def per_instance_and_class(batch: Batch, value: Any, name: str) -> Any:
     ndim = getattr(value, "ndim", None)
     if is_xarray(value):
         at = find_dim(value.dims, CLASSES)
-        classes = (None if at is None else value.dims[at], batch.classes)
+        classes = Dim(None if at is None else value.dims[at], batch.classes)
         # Aligning more classes than the sets have would drop some in silence.
         if batch.n_classes not in value.shape:
             return value
     elif is_pandas(value):
-        classes = (None, batch.classes if ndim == 1 and len(value) == batch.n_classes else None)
+        classes = Dim(None, batch.classes if ndim == 1 and len(value) == batch.n_classes else None)
     else:
         return value
-    instances = getattr(batch, "dims", None) or ((None, None),) * len(batch.shape)
-    alone = ndim == 1 and classes[1] is not None
+    instances = batch.dims or (Dim(),) * len(batch.shape)
+    alone = ndim == 1 and classes.labels is not None
     return in_order(value, (classes,) if alone else (*instances, classes), name)
 
 

@@ -43,16 +43,16 @@ def names_of(
     if dims is None:
         return Names(classes, tables=frames)
     if class_axis is not None and class_axis < len(dims) and classes is None:
-        labels = dims[class_axis][1]
+        labels = dims[class_axis].labels
         classes = None if labels is None else labels.tolist()
     # A pandas column of lists has more axes than it names.
-    own = tuple(dims[a] if a is not None and a < len(dims) else (None, None) for a in axes[:-2])
-    ids = own[0][1] if len(own) == 1 else None
+    own = tuple(dims[a] if a is not None and a < len(dims) else Dim() for a in axes[:-2])
+    ids = own[0].labels if len(own) == 1 else None
     return Names(classes, ids, own if any(_says_anything(dim) for dim in own) else None, frames)
 
 
 def _says_anything(dim: Dim) -> bool:
-    return dim[0] is not None or dim[1] is not None
+    return dim.name is not None or dim.labels is not None
 
 
 def _best_dims(parts: Sequence[Any]) -> tuple[Dim, ...] | None:
@@ -97,7 +97,7 @@ def taken_dims(dims: tuple[Dim, ...] | None, key: tuple[Any, ...]) -> tuple[Dim,
     if len(key) != len(dims) or not plain:
         return None
     return tuple(
-        (name, None if labels is None else labels[part])
+        Dim(name, None if labels is None else labels[part])
         for (name, labels), part in zip(dims, key, strict=True)
         if isinstance(part, slice) or np.ndim(part) == 1
     )

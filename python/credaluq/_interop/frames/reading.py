@@ -89,7 +89,7 @@ def _labels_of(table: Table, scores: Hashable) -> Hashable | None:
     if not others:
         return None
     head = table[:20]
-    lists = {str(n): n for n in others if n in head.names and is_list(head.type_of(n))}
+    lists = {str(n): n for n in others if head.may_list_labels(n) and is_list(head.type_of(n))}
     if not lists:
         return None
     rows = {title: joined(head.cells(n)) for title, n in (lists | {str(scores): scores}).items()}

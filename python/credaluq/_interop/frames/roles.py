@@ -138,8 +138,7 @@ def _heads(tables: Sequence[Table], roles: Roles) -> list[Table]:
 def _sample(head: Table, roles: Roles, masks: list[str]) -> Sample:
     columns = head.columns()
     skip = [n for n, name in enumerate(head.names) if name in (roles.member, *roles.id, *masks)]
-    # The first rows of a frame whose index only counts them have no index.
-    if not roles.id or not set(roles.id) <= set(head.names):
+    if not roles.id:
         return Sample(columns, None, skip)
     at = head.names.index(roles.id[0])
     columns[at] = replace(columns[at], cells=keys_of(head, roles.id).tolist())

@@ -13,12 +13,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from credaluq._interop import arrays, arrow
-from credaluq._interop.arrow_types import declared_index, is_number, nested_kind
+from credaluq._interop.arrow_types import declared_index, is_list, is_number, leaf_of, nested_kind
 from credaluq._interop.columns import SAMPLE_ROWS, Column
 from credaluq._interop.naming import is_pandas, row_labels
 from credaluq._interop.nested import first_leaf, is_missing
 
 _CELLS_TO_SAMPLE = 100_000
+
+
+def lazy_kind(frame: object) -> str | None:
+    """ "polars", "dask" or "spark", if it is a lazy frame of that library."""
+    marks = {"polars": "sink_parquet", "dask": "map_partitions", "spark": "mapInArrow"}
+    kinds = (kind for kind, method in marks.items() if hasattr(type(frame), method))
+    return next(kinds, None) if arrays.is_frame(frame) else None
 
 
 class Table:
@@ -27,16 +34,17 @@ class Table:
     def __init__(self, native: Any, title: str = "The frame") -> None:
         self.title = title
         self.native = pa.Table.from_batches([native]) if type(native) is pa.RecordBatch else native
-        names = arrays.column_names(self.native) if arrays.is_frame(self.native) else None
+        in_memory = arrays.is_frame(native) and lazy_kind(native) is None
+        names = arrays.column_names(self.native) if in_memory else None
         name, count = (Counter(names or ()).most_common(1) or [("", 0)])[0]
         if count > 1:
             raise ValueError(f"{title} has {count} columns named {name!r}. Rename all but one.")
-        self.frame: Any = nw.from_native(self.native, pass_through=True)
+        self.frame: Any = nw.from_native(self.native, pass_through=True) if in_memory else None
         if not isinstance(self.frame, nw.DataFrame):
             raise TypeError(
                 f"{title} is of type {type(native).__name__}, not a pandas, Polars or Arrow frame "
-                "in memory. Score lazy Polars, Dask and Spark frames with cq.score_frame, and "
-                "arrays with cq.CredalSet."
+                "in memory. Lazy Polars, Dask and Spark frames go to cq.score_frame, and arrays "
+                "to cq.CredalSet. Convert anything else to Arrow."
             )
         self._levels = _index_levels(self.native)
         self.names: list[Hashable] = [*self.frame.columns, *self._levels]
@@ -51,7 +59,10 @@ class Table:
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Table:
         part = self.native.iloc[rows] if is_pandas(self.native) else self.frame[rows].to_native()
-        return Table(part, self.title)
+        table = Table(part, self.title)
+        # A part's index may only count where the whole's does not, and the other way round.
+        table._levels, table.names, table.index = self._levels, self.names, self.index
+        return table
 
     @cached_property
     def numeric(self) -> set[Hashable]:
@@ -120,6 +131,13 @@ class Table:
             declared = name in self.index
             columns.append(Column(str(name), (), numbers.get(name), declared, nested_kind(type_)))
         return columns
+
+    def may_list_labels(self, name: Hashable) -> bool:
+        """Whether it holds lists of text or integers, or has no rows to tell by."""
+        if name in self.numeric or name in self.index:
+            return False
+        type_ = self.type_of(name)
+        return type_ == pa.null() or (is_list(type_) and not pa.types.is_floating(leaf_of(type_)))
 
     def type_of(self, name: Hashable) -> pa.DataType:
         """A column's Arrow type, which is null for objects that Arrow has no type for."""
