@@ -27,6 +27,9 @@ def main() -> None:
             from credaluq._cli.app import app
     except ModuleNotFoundError as error:
         sys.exit(f"Error: {error}")
+    from credaluq._cli.startup import spare_imports
+
+    spare_imports()
     app(prog_name="credaluq")
 
 
