@@ -1,0 +1,14 @@
+"""Credal sets from one model: the predictions of the hypotheses around it that stay plausible.
+
+A hypothesis is plausible if its likelihood is at least α times the model's. `LikelihoodRegion`
+needs features and no labels, and finds unfamiliar input. `Decalibration` needs labels and no
+features, and covers true distributions.
+"""
+
+from credaluq._utils.public import publish
+from credaluq.learn._decalibration import Decalibration
+from credaluq.learn._region import LikelihoodRegion
+
+__all__ = ["Decalibration", "LikelihoodRegion"]
+
+publish(__name__, __all__)

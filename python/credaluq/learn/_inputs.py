@@ -1,0 +1,223 @@
+"""Features and logits as tables that are read some rows at a time, and matched by their names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from credaluq._interop.arrays import Floats, as_array, as_floats, as_numbers, column_names
+from credaluq._set import CredalSet
+from credaluq._set.diagnosis import bad_value
+from credaluq._utils.errors import InvalidPrediction, position, warn
+
+Rows: TypeAlias = slice | NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_] | None
+
+_NUMBERS_IN_A_CHUNK = 2**20
+# A matrix product over fewer rows spends its time on the result.
+_FEWEST_ROWS_IN_A_CHUNK = 2048
+_ROWS_TO_SUSPECT = 32
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row of numbers for each instance."""
+
+    title: str
+    #: (rows, columns), and perhaps sparse or on disk.
+    source: Any
+    #: The instance axes, which `source` has as one.
+    shape: tuple[int, ...]
+    names: list[Any] | None
+    #: The columns of `source` to read, if not all in their order.
+    order: list[int] | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def width(self) -> int:
+        return int(self.source.shape[1])
+
+    def read(self, rows: Rows) -> NDArray[Any]:
+        part = self.source[rows]
+        if not isinstance(part, np.ndarray):
+            part = part.toarray() if _is_sparse(part) else np.asarray(part)
+        values = as_array(as_numbers(part, self.title))
+        return values if self.order is None else values[:, self.order]
+
+    def whole(self) -> NDArray[Any]:
+        return self.read(slice(None)).reshape(*self.shape, self.width)
+
+    def instance(self, rows: Rows, row: Any) -> tuple[int, ...]:
+        """The position of the instance that is number `row` among `rows`."""
+        return position(rows.start + row if isinstance(rows, slice) else rows[row], self.shape)
+
+    def as_in_fit(self, width: int, names: list[Any] | None) -> Self:
+        """The table with the columns that `fit` saw, in that order."""
+        own = self.names
+        if own is not None and names is not None and own != names:
+            places = {name: place for place, name in enumerate(own)}
+            if len(places) == len(own) == len(names) and set(own) == set(names):
+                return replace(self, names=names, order=[places[name] for name in names])
+            if not (_are_positions(own) or _are_positions(names)):
+                missing = [name for name in names if name not in places]
+                unknown = sorted(set(own) - set(names), key=places.__getitem__)
+                raise ValueError(
+                    f"The columns of {self.title} differ from those in fit: {missing!s:.200} are "
+                    f"missing and {unknown!s:.200} are new. Pass the same columns, each once, or "
+                    "an array to match them by position."
+                )
+        if self.width != width:
+            raise ValueError(
+                f"{self.title} has {self.width:,} columns, but had {width:,} in fit. Pass those "
+                "of the same model, with the instances on the first axis."
+            )
+        return self if names is None or not _are_positions(own) else replace(self, names=names)
+
+
+def feature_table(features: Any) -> Table:
+    names = _plain_names(features)
+    # h5py, Zarr and Dask have chunks, and hand over a slice without loading the rest.
+    if not (_is_sparse(features) or (hasattr(features, "chunks") and features.ndim == 2)):
+        features = as_numbers(features, "features")
+    shape = tuple(features.shape)
+    if len(shape) < 2 or shape[-1] == 0:
+        raise ValueError(
+            f"features must have the shape (instances, features); got {shape}. Pass "
+            "features[:, None] for a single feature, or features[None] for a single instance."
+        )
+    source = features.tocsr() if _is_sparse(features) else _with_two_axes(features)
+    return Table("features", source, shape[:-1], names)
+
+
+def logit_table(logits: Any, instances: tuple[int, ...] | None = None) -> Table:
+    """One logit for each instance is that of class 1 of two. `instances` is their known shape."""
+    names, values = _plain_names(logits), as_numbers(logits, "logits")
+    if values.ndim == 1 or values.shape == instances:
+        values = values[..., None]
+    if values.ndim == 0 or values.shape[-1] == 0:
+        raise ValueError(f"logits must have the shape (instances, classes); got {values.shape}.")
+    if values.shape[-1] == 1:
+        names, values = None, two_classes(as_floats(values, "logits"))
+    return Table("logits", _with_two_axes(values), values.shape[:-1], names)
+
+
+def paired_tables(features: Any, logits: Any) -> tuple[Table, Table]:
+    first = feature_table(features)
+    second = logit_table(logits, first.shape)
+    if first.shape != second.shape:
+        raise ValueError(
+            f"features is for instances of shape {first.shape}, but logits for {second.shape}. "
+            "Give one model's features and logits for the same instances, each on its last axis."
+        )
+    check_row_order(features, logits, "features and logits")
+    return first, second
+
+
+def check_row_order(first: Any, second: Any, titles: str) -> None:
+    """Rows are paired by position, which would misread pandas indices in different orders."""
+    left, right = (getattr(value, "index", None) for value in (first, second))
+    if not (hasattr(left, "equals") and hasattr(right, "equals")):
+        return
+    one: Any = left
+    other: Any = right
+    if one.equals(other) or not one.isin(other).all():
+        return
+    if not (_are_positions(one.tolist()) or _are_positions(other.tolist())):
+        raise ValueError(
+            f"{titles} have the same index in different orders. Align them, as in "
+            "second.loc[first.index], or pass arrays to pair the rows by position."
+        )
+
+
+def chunks(size: int, width: int, where: Mask) -> Iterator[Rows]:
+    """The rows that are not masked, in runs that bound the memory."""
+    step = max(_FEWEST_ROWS_IN_A_CHUNK, _NUMBERS_IN_A_CHUNK // width)
+    for start in range(0, size, step):
+        rows = slice(start, start + step)
+        if where is None:
+            yield rows
+        elif (kept := np.flatnonzero(where.ravel()[rows])).size:
+            yield start + kept
+
+
+def fitting_logits(logits: Table, rows: Rows) -> Floats:
+    """Rows of logits that each describe a distribution."""
+    values = logits.read(rows).astype(np.float64)
+    invalid = ~np.isfinite(values.max(axis=1))
+    if invalid.any():
+        row = int(invalid.argmax())
+        error = bad_value(values[row], logits.instance(rows, row), None, logits=True)
+        assert error is not None
+        fault = error.problem.partition(". ")[0]
+        raise InvalidPrediction(
+            error.index,
+            None,
+            f"{fault}. Mend the model's output, or leave the instance out with where=.",
+            reason=error.reason,
+            class_index=error.class_index,
+            value=error.value,
+        )
+    return values
+
+
+def warn_unless_logits(values: Floats) -> None:
+    """Probabilities in place of logits would give valid sets, of a nearly uniform model."""
+    if values.min() < 0 or values.max() > 1:
+        return
+    binary = values.shape[1] == 2 and not values[:, 0].any() and values.any()
+    if (binary and len(values) >= _ROWS_TO_SUSPECT) or (abs(values.sum(axis=1) - 1) < 0.01).all():
+        warn(
+            "These logits look like probabilities. If they are, pass np.log(p), or "
+            "np.log(p / (1 - p)) for class 1 of two: a second softmax flattens them."
+        )
+
+
+def shifted_sets(logits: Table, down: Floats, up: Floats, options: dict[str, Any]) -> CredalSet:
+    """The sets, with the logits' own class names unless `options` has others."""
+    classes, names = options.get("classes"), logits.names
+    if classes is None:
+        options = options | {"classes": names}
+    elif names is not None and not isinstance(classes, str) and not _are_positions(names):
+        given = np.asarray(classes, dtype=object).tolist()
+        if given != names and set(given) == set(names):
+            raise ValueError(
+                f"classes is {given!s:.200}, but the logits name their columns {names!s:.200}. "
+                "Leave classes out."
+            )
+    return CredalSet.from_shifts(logits.whole(), down=down, up=up, **options)
+
+
+def two_classes(logit: Floats) -> Floats:
+    """(0, z), but (−inf, 0) for a certain class 1, since no logit may be +inf."""
+    both = np.concatenate([np.zeros_like(logit), logit], axis=-1)
+    both[np.isposinf(logit[..., 0])] = -np.inf, 0
+    return both
+
+
+def _with_two_axes(values: Any) -> Any:
+    return values if values.ndim == 2 else values.reshape(-1, values.shape[-1])
+
+
+def _plain_names(value: Any) -> list[Any] | None:
+    """Column names in types that can be saved without a pickle."""
+    if (names := column_names(value)) is None:
+        return None
+    items = (name.item() if isinstance(name, np.generic) else name for name in names)
+    return [name if isinstance(name, str | int | float) else str(name) for name in items]
+
+
+def _are_positions(names: list[Any] | None) -> bool:
+    """No names, or the 0, 1, 2… of a frame that was given none."""
+    return names is None or names == list(range(len(names)))
+
+
+def _is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsr")
