@@ -1,0 +1,189 @@
+"""The features and logits of a network, read at its last layer in one forward pass."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from credaluq._interop.arrays import as_array
+from credaluq.torch._batches import forward
+from credaluq.torch._graphs import is_graph
+
+_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+# Auxiliary heads may run after the one that makes the logits.
+_CALLS_KEPT = 4
+# Of the output's size. Half precision rounds this much.
+_ROUNDING = 0.02
+
+
+class _Call(NamedTuple):
+    layer: nn.Module
+    taken: torch.Tensor
+    given: torch.Tensor
+
+
+class _Reading(NamedTuple):
+    """A call and the model's output, with the same instance axes and their channels last."""
+
+    features: NDArray[Any]
+    given: NDArray[Any]
+    scores: NDArray[Any]
+
+
+def layered(model: Any) -> nn.Module:
+    """The module that runs as Python layers, inside any compiled or parallel wrapper."""
+    if isinstance(model, torch.jit.ScriptModule | torch.export.ExportedProgram) or (
+        isinstance(model, nn.Module) and is_graph(model)
+    ):
+        raise TypeError(
+            "A scripted, traced or exported model does not show the input of its last layer. Pass "
+            "the module that it was made from, or have it return its features and logits, and "
+            "give those to credaluq.learn.LikelihoodRegion."
+        )
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be one torch.nn.Module; got {type(model).__name__}.")
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return layered(model.module)
+    return layered(model._orig_mod) if hasattr(model, "_orig_mod") else model
+
+
+def named_head(model: nn.Module, head: Any) -> nn.Module | None:
+    """The layer that `head` is or names."""
+    layers = dict(model.named_modules(remove_duplicate=False))
+    if head is None or any(head is layer for layer in layers.values()):
+        return head
+    if isinstance(head, str) and head in layers:
+        return layers[head]
+    linear = [name for name, layer in layers.items() if _is_linear(layer)]
+    raise ValueError(
+        f"head must be a layer of the model, or its name in named_modules(); got {head!r:.200}. "
+        f"The model's last linear layers are {linear[-3:]}."
+    )
+
+
+class HeadReader:
+    """Runs a model on batches. The first settles which layer is the head, unless one is named."""
+
+    def __init__(self, model: nn.Module, head: nn.Module | None) -> None:
+        self._model, self._head = model, head
+        self._calls: deque[_Call] = deque(maxlen=_CALLS_KEPT)
+        self._ends_in_probabilities: bool | None = None
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        layers = filter(_is_linear, self._model.modules()) if self._head is None else [self._head]
+        with ExitStack() as undo:
+            for layer in layers:
+                undo.callback(layer.register_forward_hook(self._note, with_kwargs=True).remove)
+            yield
+
+    def read(self, batch: Any, device: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Features (batch, …, d) and logits (batch, …, K), where K is 1 for a binary model."""
+        self._calls.clear()
+        scores = forward(self._model, batch, device)
+        for call in reversed(self._calls):
+            reading = _aligned(call, scores)
+            if reading is not None and (self._head is not None or _makes_the_output(reading)):
+                break
+        else:
+            raise ValueError(self._refusal(scores))
+        if len(scores):
+            self._head = call.layer
+            if self._ends_in_probabilities is None:
+                self._ends_in_probabilities = _is_squashed(reading)
+        return reading.features, reading.given if self._ends_in_probabilities else reading.scores
+
+    def _note(self, layer: nn.Module, args: Any, kwargs: Any, given: Any) -> None:
+        taken = next(filter(torch.is_tensor, (*args, *kwargs.values())), None)
+        wanted = self._head is None or layer is self._head
+        if wanted and taken is not None and torch.is_tensor(given):
+            self._calls.append(_Call(layer, taken, given))
+
+    def _refusal(self, scores: NDArray[Any]) -> str:
+        output = f"the output of {type(self._model).__name__}, of shape {scores.shape}"
+        if self._head is None:
+            return (
+                f"Found no linear layer that makes {output}. Name the layer whose input should be "
+                "the features, with RegionModel(model, head=...)."
+            )
+        if not self._calls:
+            return "The head was not called with a tensor, or returned none. Name another layer."
+        return (
+            f"The head takes shape {tuple(self._calls[-1].taken.shape)}, which is not one vector "
+            f"of features for each instance in {output}. Name a layer after any pooling, and "
+            "before any resizing."
+        )
+
+
+def _is_linear(layer: nn.Module) -> bool:
+    if isinstance(layer, _CONVOLUTIONS):
+        return set(layer.kernel_size) == {1}
+    # By its attributes, to reach quantised layers and adapters as well.
+    return hasattr(layer, "in_features") and hasattr(layer, "out_features")
+
+
+def _aligned(call: _Call, scores: NDArray[Any]) -> _Reading | None:
+    """None if the call has no vector of features for each instance."""
+    features, given = (as_array(tensor.dequantize()) for tensor in (call.taken, call.given))
+    if scores.ndim == 0 or features.ndim < 2 or len(features) != len(scores):
+        return None
+    scores, given = (each[:, None] if each.ndim == 1 else each for each in (scores, given))
+    if any(isinstance(part, _CONVOLUTIONS) for part in call.layer.modules()):
+        features, given, scores = (np.moveaxis(each, 1, -1) for each in (features, given, scores))
+    if features.shape[:-1] == scores.shape[:-1]:
+        return _Reading(features, given, scores)
+    if scores.ndim != 2 or not len(scores):
+        return None
+    if given.ndim == 2 and sum(length > 1 for length in features.shape[1:]) <= 1:
+        return _Reading(features.reshape(len(scores), -1), given, scores)
+    if given.shape != (*features.shape[:-1], scores.shape[-1]):
+        return None
+    return _pooled(features, given, scores)
+
+
+def _pooled(features: NDArray[Any], given: NDArray[Any], scores: NDArray[Any]) -> _Reading:
+    """For a head that runs at every place, of which the model takes one (as GPT does) or a mean."""
+    features, given = (each.reshape(len(each), -1, each.shape[-1]) for each in (features, given))
+    gaps = abs(given - scores[:, None]).max(axis=-1)
+    if (gaps.min(axis=1) > 0).any():
+        return _Reading(features.mean(axis=1), given.mean(axis=1), scores)
+    taken = np.arange(len(scores)), gaps.argmin(axis=1)
+    return _Reading(features[taken], given[taken], scores)
+
+
+def _makes_the_output(reading: _Reading) -> bool:
+    """Whether the output is the layer's, up to a softmax, a log-softmax or a temperature."""
+    if reading.given.shape != reading.scores.shape:
+        return False
+    given, scores = _comparable(reading)
+    if given.shape[1] > 1:
+        given, scores = (each - each.mean(axis=1, keepdims=True) for each in (given, scores))
+    scale = (given * scores).sum() / (np.square(given).sum() or 1)
+    return _is_squashed(reading) or (scale >= 0 and _are_close(scale * given, scores))
+
+
+def _is_squashed(reading: _Reading) -> bool:
+    """Whether the output is the softmax of the layer's, or the sigmoid of its one number."""
+    if reading.given.shape != reading.scores.shape:
+        return False
+    given, scores = _comparable(reading)
+    logits = torch.as_tensor(given)
+    squashed = (logits.sigmoid() if given.shape[1] == 1 else logits.softmax(1)).numpy()
+    return not np.array_equal(given, scores) and _are_close(squashed, scores)
+
+
+def _comparable(reading: _Reading) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The layer's and the model's outputs, as rows, without those that are not finite."""
+    finite = np.isfinite(reading.given).all(axis=-1) & np.isfinite(reading.scores).all(axis=-1)
+    return reading.given[finite].astype(np.float64), reading.scores[finite].astype(np.float64)
+
+
+def _are_close(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
+    return bool((abs(ours - theirs) <= _ROUNDING * abs(theirs).max(initial=0)).all())

@@ -1,0 +1,266 @@
+"""RegionClassifier: each kind of model gets the features, logits and penalty that it should."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse, special
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_classification
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import credaluq as cq
+from credaluq.learn import LikelihoodRegion
+from credaluq.sklearn import RegionClassifier, predict_credal
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+X, CODES = make_classification(400, 6, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
+Y = np.array(["ant", "bee", "cat"])[CODES]
+
+
+def assert_region(model, rows, features, logits, penalty):
+    expected = LikelihoodRegion(penalty=penalty).fit(features, logits)
+    np.testing.assert_allclose(
+        model.predict_credal(rows).probabilities(),
+        expected.predict_credal(features, logits).probabilities(),
+        atol=1e-7,
+    )
+
+
+# The checks' data are tiny, and a tree or a perfect fit does memorise them.
+@pytest.mark.filterwarnings("ignore:The median shift")
+@parametrize_with_checks(
+    [RegionClassifier(), RegionClassifier(DecisionTreeClassifier(random_state=0))]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("labels", [Y, CODES == 1])
+@pytest.mark.parametrize(
+    ("linear", "penalty"),
+    [
+        (LogisticRegression(C=0.25), 4.0),
+        (LogisticRegression(C=np.inf), 0.0),
+        (GridSearchCV(LogisticRegression(), {"C": [1e-6, 0.5]}, cv=2), 2.0),
+    ],
+)
+def test_a_linear_model_brings_its_inputs_and_penalty(linear, penalty, labels):
+    model = RegionClassifier(linear).fit(X, labels)
+    assert_region(model, X, X, model.estimator_.decision_function(X), penalty)
+    assert model.predict_credal(X).classes.tolist() == np.unique(labels).tolist()
+    np.testing.assert_array_equal(model.predict(X), model.estimator_.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("settings", "penalty"),
+    [
+        ({"penalty": "l2"}, 4.0),
+        ({"penalty": "l1"}, 0.0),
+        ({"penalty": "elasticnet", "l1_ratio": 0.25}, 3.0),
+    ],
+)
+def test_only_the_l2_part_of_a_penalty_counts(settings, penalty):
+    linear = SGDClassifier("log_loss", alpha=0.01, random_state=0, **settings)
+    model = RegionClassifier(linear).fit(X, Y)
+    assert model.region_.penalty == pytest.approx(penalty)
+    # One against the rest: its probabilities are no softmax of its scores.
+    far = 30 * X
+    np.testing.assert_allclose(
+        model.predict_credal(far).mean(), model.predict_proba(far), atol=1e-8
+    )
+
+
+def test_far_rows_keep_their_logits():
+    model, far = RegionClassifier().fit(X, CODES == 1), 50 * X[:20]
+    expected = model.region_.predict_credal(far, model.estimator_.decision_function(far))
+    np.testing.assert_allclose(model.predict_uncertainty(far), cq.epistemic(expected), atol=1e-7)
+
+
+def test_an_mlp_in_a_pipeline_brings_its_last_hidden_layer():
+    mlp = MLPClassifier((12, 7), "tanh", alpha=0.5, max_iter=30, random_state=0)
+    model = RegionClassifier(make_pipeline(StandardScaler(), mlp)).fit(X, Y)
+    hidden, mlp = StandardScaler().fit_transform(X), model.estimator_[-1]
+    for layer in range(2):
+        hidden = np.tanh(hidden @ mlp.coefs_[layer] + mlp.intercepts_[layer])
+    assert_region(model, X, hidden, hidden @ mlp.coefs_[2] + mlp.intercepts_[2], 0.5 * 400 / 200)
+
+
+@pytest.mark.parametrize(
+    "features", [PCA(2), FrozenEstimator(PCA(2).fit(X)), PCA(2).fit(X).transform]
+)
+def test_the_users_features(features):
+    model = RegionClassifier(features=features).fit(X, Y)
+    assert_region(model, X, PCA(2).fit_transform(X), model.estimator_.decision_function(X), 0.0)
+
+
+def test_a_frozen_model_is_not_refitted_and_needs_no_labels():
+    fitted = LogisticRegression(C=0.5).fit(X[:200], Y[:200])
+    model = clone(RegionClassifier(FrozenEstimator(fitted), penalty=7.0)).fit(X[200:])
+    assert model.estimator_.estimator is fitted
+    assert_region(model, X[200:], X[200:], fitted.decision_function(X[200:]), 7.0)
+
+
+def test_out_of_fold_logits_mend_a_memorised_model():
+    neighbours = KNeighborsClassifier(15, weights="distance")
+    with pytest.warns(cq.CredalWarning, match="memorised"):
+        RegionClassifier(FrozenEstimator(clone(neighbours).fit(X, Y))).fit(X)
+    model = RegionClassifier(neighbours).fit(X, Y)
+    assert np.median(model.region_.shifts(np.zeros((1, 7))).upper) < 1
+    np.testing.assert_array_equal(model.predict(X), Y)
+
+
+def test_a_class_of_one_row_and_weights_reach_every_fold():
+    labels, weights = np.r_[["yak"], Y[1:]], np.r_[np.ones(390), np.zeros(10)]
+    tree = DecisionTreeClassifier(max_depth=2)
+    odd = np.r_[X[:390], X[390:] + 50]
+    model = RegionClassifier(tree).fit(odd, labels, sample_weight=weights)
+    assert model.classes_.tolist() == ["ant", "bee", "cat", "yak"]
+    scores = model.predict_uncertainty(odd)
+    assert scores[390:].min() > np.median(scores[:390])
+
+
+def booster(name):
+    if name == "sklearn":
+        return HistGradientBoostingClassifier(max_iter=10, max_depth=3)
+    library = pytest.importorskip(name)
+    if name == "xgboost":
+        return library.XGBClassifier(
+            n_estimators=10, max_depth=2, enable_categorical=True, n_jobs=1
+        )
+    if name == "lightgbm":
+        return library.LGBMClassifier(n_estimators=10, max_depth=3, verbose=-1, n_jobs=1)
+    quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    return library.CatBoostClassifier(10, depth=3, cat_features=["colour"], **quiet)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("name", ["sklearn", "xgboost", "lightgbm", "catboost"])
+def test_one_boosted_model_on_gaps_and_categories(name, frozen):
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame(X * [1e6, 1, 1, 1, 1e-6, 1], columns=list("abcdef"))
+    table.loc[::9, "b"] = np.nan
+    table["colour"] = pandas.Categorical(["red", "blue"] * 200, ["red", "blue", "green"])
+    if frozen:
+        model = RegionClassifier(FrozenEstimator(booster(name).fit(table, CODES))).fit(table)
+    else:
+        model = RegionClassifier(booster(name)).fit(table, Y)
+    sets = pickle.loads(pickle.dumps(model)).predict_credal(table)
+    np.testing.assert_allclose(sets.mean(), model.estimator_.predict_proba(table), atol=1e-6)
+    assert sets.classes.tolist() == ([0, 1, 2] if frozen else ["ant", "bee", "cat"])
+    assert model.score(table, CODES if frozen else Y) > 0.6
+
+    new = table.iloc[[1, 1, 1, 1]].reset_index(drop=True)
+    new.loc[1, "e"], new.loc[2, "colour"], new.loc[3, "c"] = 1e-4, "green", np.nan
+    usual, *odd = model.predict_uncertainty(new)
+    assert min(odd) > 5 * usual
+    with pytest.raises(ValueError, match="same order"):
+        model.predict_credal(table[table.columns[::-1]])
+
+
+@pytest.mark.parametrize("name", ["sklearn", "xgboost", "lightgbm", "catboost"])
+def test_declared_codes_are_categories(name):
+    table = np.column_stack([X, 10 * (np.arange(400) % 2)]).astype(object)
+    estimator, params = booster(name), {}
+    if name == "lightgbm":
+        params = {"categorical_feature": [6]}
+    else:
+        declared = {"sklearn": "categorical_features", "catboost": "cat_features"}
+        kinds = {"feature_types": [*"qqqqqqc"]}
+        estimator.set_params(**{declared[name]: [6]} if name in declared else kinds)
+    table[:, 6] = table[:, 6].astype(int)
+    table = table if name == "catboost" else table.astype(float)
+    model = RegionClassifier(estimator).fit(table, Y, **params)
+    new = table[[0, 0]]
+    new[1, 6] = 5  # As a number it would be the most ordinary of all.
+    usual, odd = model.predict_uncertainty(new)
+    assert odd > 5 * usual
+
+
+def test_polars_frames_with_gaps_and_categories():
+    polars = pytest.importorskip("polars")
+    colours = polars.Series(["red", "blue", None, "red"] * 100, dtype=polars.Categorical)
+    counts = polars.Series([None if row % 7 == 0 else row % 5 for row in range(400)])
+    table = polars.DataFrame(X, list("abcdef")).with_columns(colour=colours, count=counts)
+    ours = RegionClassifier(booster("sklearn")).fit(table, Y).predict_uncertainty(table)
+    same = table.to_pandas().astype({"count": "Int64"})
+    expected = RegionClassifier(booster("sklearn")).fit(same, Y).predict_uncertainty(same)
+    np.testing.assert_allclose(ours, expected, rtol=1e-6)
+
+
+def test_a_frozen_lightgbm_model_is_not_fed_its_columns_in_another_order():
+    table = pytest.importorskip("pandas").DataFrame(X, columns=list("abcdef"))
+    frozen = FrozenEstimator(booster("lightgbm").fit(table, Y))
+    with pytest.raises(ValueError, match="another order"):
+        RegionClassifier(frozen).fit(table[list("fedcba")])
+
+
+def test_text_and_sparse_features():
+    words = np.array(["spam", "offer", "lunch", "today", "free", "meeting"])
+    texts = [" ".join(words[row > 0]) or "empty" for row in X]
+    for last in (LogisticRegression(), MultinomialNB()):
+        model = RegionClassifier(make_pipeline(CountVectorizer(), last)).fit(texts, Y)
+        usual, odd = model.predict_uncertainty(["spam lunch", "spam lunch empty " * 3])
+        assert odd > usual
+    wide = make_pipeline(HashingVectorizer(n_features=9000), LogisticRegression())
+    with pytest.raises(ValueError, match=r"9,000 features.*TruncatedSVD"):
+        RegionClassifier(wide).fit(texts, Y)
+    narrow = RegionClassifier(wide, features=make_pipeline(CountVectorizer(), TruncatedSVD(3)))
+    assert narrow.fit(texts, Y).predict_set(texts).shape == (400, 3)
+    with pytest.raises(ValueError, match="features=transformer"):
+        RegionClassifier(CalibratedClassifierCV(wide, cv=2)).fit(texts, Y)
+
+
+def test_sparse_and_dense_rows_may_be_mixed():
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    for rows in (X, sparse.csr_array(X)):
+        model = RegionClassifier(tree).fit(rows, Y)
+        np.testing.assert_allclose(*map(model.predict_uncertainty, (X, sparse.csr_array(X))))
+
+
+def test_predict_credal_reads_it_at_the_end_of_a_pipeline():
+    pipeline = make_pipeline(StandardScaler(), RegionClassifier()).fit(X, Y)
+    sets = predict_credal(pipeline, X, smoothing=0.3)
+    expected = 0.7 * special.softmax(
+        pipeline[-1].estimator_.decision_function(pipeline[0].transform(X)), 1
+    )
+    np.testing.assert_allclose(sets.mean(), expected + 0.1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "message"),
+    [
+        ({"estimator": LinearSVC()}, TypeError, "predict_proba"),
+        ({"alpha": 0}, ValueError, "above 0"),
+        ({"penalty": "l2"}, ValueError, '"auto" or a number'),
+        ({"features": X}, TypeError, "LikelihoodRegion"),
+        ({"estimator": KNeighborsClassifier(metric="precomputed")}, ValueError, "precomputed"),
+    ],
+)
+def test_bad_settings(settings, error, message):
+    with pytest.raises(error, match=message):
+        RegionClassifier(**settings).fit(X, Y)
+
+
+def test_a_fitted_model_without_labels_points_to_freezing():
+    model = RegionClassifier(LogisticRegression().fit(X, Y))
+    with pytest.raises(ValueError, match="FrozenEstimator"):
+        model.fit(X)
+    with pytest.raises(NotFittedError):
+        model.predict_credal(X)
