@@ -10,7 +10,7 @@ epistemic uncertainty; its lowest and highest entropy bound the aleatoric uncert
 array([1.28])
 """
 
-from credaluq import _old_paths, active, conformal, evaluate
+from credaluq import _old_paths, active, conformal, evaluate, learn
 from credaluq._engine import core as _core
 from credaluq._engine.runtime import build_info, threads
 from credaluq._example import load_example
@@ -59,6 +59,7 @@ __all__ = [
     "evaluate",
     "explain",
     "hartley",
+    "learn",
     "load",
     "load_example",
     "log_likelihood",
