@@ -43,21 +43,29 @@ pub fn loss_from(loss: &Bound<PyAny>) -> PyResult<Loss> {
 
 /// The attributes of one measure to score.
 #[derive(FromPyObject)]
-pub struct Wanted(PyBackedStr, #[pyo3(from_py_with = loss_from)] Loss, f64);
+pub struct Wanted {
+    family: PyBackedStr,
+    #[pyo3(from_py_with = loss_from)]
+    loss: Loss,
+    scale: f64,
+}
 
 impl Wanted {
     pub fn request(self) -> PyResult<Request> {
-        let measure = Measure::from_name(&self.0).ok_or_else(|| unknown(&self.0))?;
-        Ok(Request { measure, loss: self.1, scale: self.2 })
+        let measure = Measure::from_name(&self.family).ok_or_else(|| unknown(&self.family))?;
+        Ok(Request { measure, loss: self.loss, scale: self.scale })
     }
 }
 
 /// The attributes that ask for sampled Hartley.
 #[derive(FromPyObject)]
-pub struct Sampling(usize, u64);
+pub struct Sampling {
+    orders: usize,
+    seed: u64,
+}
 
 pub fn hartley_method(sampling: Option<Sampling>) -> HartleyMethod {
-    sampling.map_or(HartleyMethod::Exact, |Sampling(orders, seed)| HartleyMethod::Sampled {
+    sampling.map_or(HartleyMethod::Exact, |Sampling { orders, seed }| HartleyMethod::Sampled {
         orders,
         seed,
     })

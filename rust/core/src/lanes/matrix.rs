@@ -38,6 +38,20 @@ impl<'a> Matrix<'a> {
         self.values[row * self.stride + column]
     }
 
+    /// Four numbers of a row, from column `4 * d` on. Past the last column, that one repeats.
+    #[inline(always)]
+    pub fn vector<S: Simd>(&self, simd: S, row: usize, d: usize) -> Wide<S> {
+        let rest = &self.row(row)[4 * d..];
+        match rest.first_chunk() {
+            Some(four) => Wide::load_array_ref(simd, four),
+            None => Wide::from_fn(simd, |lane| rest[lane.min(rest.len() - 1)]),
+        }
+    }
+
+    pub fn column(&self, column: usize) -> impl Iterator<Item = f64> + use<'a> {
+        self.values[column..].iter().step_by(self.stride).take(self.rows).copied()
+    }
+
     /// Sets `mixture` to the sum of the rows times their `weights`.
     pub fn mix(&self, weights: &[f64], mixture: &mut Vec<f64>, watch: &Watch) -> Outcome {
         mixture.clear();

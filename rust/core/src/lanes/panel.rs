@@ -17,19 +17,18 @@ impl<V: Vector> Panel<V> {
         Ok(Self { vectors: filled(V::all(simd, 0.0), length, watch)?, count, depth })
     }
 
-    /// The scratch in `slot`, made on first use or when its size changes.
+    pub fn empty() -> Self {
+        Self { vectors: Vec::new(), count: 0, depth: 0 }
+    }
+
+    /// Takes another size, in the same memory if that is enough. What it holds is then arbitrary.
     #[inline(always)]
-    pub fn kept<'a>(
-        slot: &'a mut Option<Self>,
-        simd: V::Simd,
-        (count, depth): (usize, usize),
-        watch: &Watch,
-    ) -> Outcome<&'a mut Self> {
-        slot.take_if(|kept| (kept.count, kept.depth) != (count, depth));
-        Ok(match slot {
-            Some(kept) => kept,
-            None => slot.insert(Self::new(simd, count, depth, watch)?),
-        })
+    pub fn reshape(&mut self, simd: V::Simd, count: usize, depth: usize, watch: &Watch) -> Outcome {
+        if count.saturating_mul(depth) > self.vectors.len() {
+            *self = Self::new(simd, count, depth, watch)?;
+        }
+        (self.count, self.depth) = (count, depth);
+        Ok(())
     }
 
     #[inline(always)]
@@ -54,12 +53,12 @@ impl<V: Vector> Panel<V> {
 
     #[inline(always)]
     pub fn vectors(&self) -> &[V] {
-        &self.vectors
+        &self.vectors[..self.count * self.depth]
     }
 
     #[inline(always)]
     pub fn vectors_mut(&mut self) -> &mut [V] {
-        &mut self.vectors
+        &mut self.vectors[..self.count * self.depth]
     }
 }
 
@@ -67,6 +66,6 @@ impl<S: Simd> Panel<Wide<S>> {
     /// The numbers of rows that hold `columns` each.
     #[inline(always)]
     pub fn matrix(&self, columns: usize) -> Matrix<'_> {
-        Matrix::of_vectors(&self.vectors, columns)
+        Matrix::of_vectors(self.vectors(), columns)
     }
 }

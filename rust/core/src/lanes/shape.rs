@@ -42,6 +42,39 @@ impl<V: Vector> Shape<V> {
         V::all(self.simd, value)
     }
 
+    /// The classes that a row's first vector holds, and how far on those of each next one are.
+    #[inline(always)]
+    pub fn positions(&self) -> (V, V) {
+        match self.across_classes {
+            true => (V::from_fn(self.simd, |lane| V::narrow(lane as f64)), self.all(V::LEN as f64)),
+            false => (self.all(0.0), self.all(1.0)),
+        }
+    }
+
+    /// Which vector of a row holds a class of the instance in `lane`, and in which lane.
+    #[inline(always)]
+    pub fn locate(&self, class: usize, lane: usize) -> (usize, usize) {
+        if self.across_classes { (class / V::LEN, class % V::LEN) } else { (class, lane) }
+    }
+
+    /// Each instance's entry of `row` at its own class.
+    #[inline(always)]
+    pub fn entry(&self, row: &[V], classes: &[usize; MAX_LANES]) -> V {
+        match self.across_classes {
+            true => V::splat(self.simd, row[classes[0] / V::LEN][classes[0] % V::LEN]),
+            false => V::from_fn(self.simd, |lane| row[classes[lane]][lane]),
+        }
+    }
+
+    /// Sets one class of `row` for every instance.
+    #[inline(always)]
+    pub fn set(&self, row: &mut [V], class: usize, value: V) {
+        match self.across_classes {
+            true => row[class / V::LEN][class % V::LEN] = value[0],
+            false => row[class] = value,
+        }
+    }
+
     /// Runs an inner loop as a function of its own, compiled once for each kind of row. Without
     /// the other kinds' branches, or any call, its sums stay in registers.
     #[inline(always)]

@@ -1,8 +1,9 @@
-//! One instance on its way through the solvers.
+//! A tile, or one instance, on its way through the solvers.
 
-use super::tile::Instance;
+use super::tile::{Instance, Tile};
 use crate::runtime::{Outcome, Watch};
-use crate::simd::Simd;
+use crate::simd::*;
+use crate::solvers::in_lanes::{Certified, LowestTop, Newton};
 use crate::solvers::{Choices, Game, LeastNorm, MaxEntropy, Precision, Shortest};
 
 /// One thread's solvers. They keep their scratch, so an instance costs no allocation.
@@ -10,13 +11,13 @@ pub struct Solvers<S: Simd> {
     pub precision: Precision,
     pub max_entropy: MaxEntropy<S>,
     pub game: Game,
-    pub choices: Choices,
+    pub choices: Choices<S>,
     least_norm: LeastNorm<S>,
 }
 
 impl<S: Simd> Solvers<S> {
-    pub fn new(precision: Precision) -> Self {
-        let (game, choices) = Default::default();
+    pub fn new(simd: S, precision: Precision) -> Self {
+        let (game, choices) = (Game::default(), Choices::new(simd));
         Self {
             precision,
             max_entropy: MaxEntropy::new(),
@@ -50,5 +51,39 @@ impl<'a, S: Simd> Case<'a, S> {
             }
         };
         Ok(Shortest { squared_norm, slack, weights: &solver.weights })
+    }
+}
+
+/// One thread's solvers for whole tiles.
+pub struct TileSolvers<V: Vector> {
+    pub newton: Newton<V>,
+    pub lowest_top: LowestTop<V>,
+}
+
+impl<V: Vector> TileSolvers<V> {
+    pub fn new(simd: V::Simd) -> Self {
+        Self { newton: Newton::new(simd), lowest_top: LowestTop::new(simd) }
+    }
+}
+
+/// A tile, and what its losses share of the solving.
+pub struct TileCase<'a, V: Vector> {
+    pub tile: &'a Tile<V>,
+    pub solvers: &'a mut TileSolvers<V>,
+    shortest: Option<Certified<V>>,
+}
+
+impl<'a, V: Vector> TileCase<'a, V> {
+    pub fn new(tile: &'a Tile<V>, solvers: &'a mut TileSolvers<V>) -> Self {
+        Self { tile, solvers, shortest: None }
+    }
+
+    /// The least squared norm, found once.
+    pub fn shortest(&mut self, watch: &Watch) -> Outcome<Certified<V>> {
+        if let Some(known) = self.shortest {
+            return Ok(known);
+        }
+        let Tile { shape, probabilities, .. } = self.tile;
+        Ok(*self.shortest.insert(self.solvers.newton.least_norm(shape, probabilities, watch)?))
     }
 }

@@ -43,11 +43,11 @@ impl PerInstance<&mut [i64]> for Decision<'_, PointRule> {
 }
 
 impl PerInstance<&mut [bool]> for Decision<'_, SetRule> {
-    type State<S: Simd> = (Instance<S>, Payoffs, Choices);
+    type State<S: Simd> = (Instance<S>, Payoffs, Choices<S>);
 
     fn start<S: Simd>(&self, simd: S, batch: &Batch, watch: &Watch) -> Outcome<Self::State<S>> {
         let instance = Instance::for_instance(simd, batch, false, watch)?;
-        Ok((instance, Payoffs::new(self.costs), Choices::default()))
+        Ok((instance, Payoffs::new(self.costs), Choices::new(simd)))
     }
 
     fn visit<S: Simd>(
@@ -58,22 +58,7 @@ impl PerInstance<&mut [bool]> for Decision<'_, SetRule> {
     ) -> Outcome {
         instance.load_one(batch, index, watch)?;
         let payoffs = payoffs.of(instance.matrix(), watch)?;
-        choices.survey(payoffs, watch)?;
-        let mut undecided = false;
-        for (action, kept) in out.iter_mut().enumerate() {
-            *kept = match self.rule {
-                SetRule::IntervalDominance => choices.overlaps_every_interval(action),
-                SetRule::Maximality => choices.is_maximal(payoffs, action, watch)?,
-                SetRule::EAdmissibility if !batch.settings.convex => choices.tops_a_member(action),
-                SetRule::EAdmissibility => match choices.tops_a_mixture(payoffs, action, watch)? {
-                    Some(on_top) => on_top,
-                    None => {
-                        undecided = true;
-                        choices.is_maximal(payoffs, action, watch)?
-                    }
-                },
-            };
-        }
+        let undecided = choices.keep(payoffs, self.rule, batch.settings.convex, out, watch)?;
         findings.note_gap(f64::from(undecided));
         Ok(())
     }

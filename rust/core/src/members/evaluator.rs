@@ -1,27 +1,29 @@
 //! One loss's statistics for a group of instances: first in vector lanes, then by the solvers.
 
-use super::case::Case;
-use super::kernels::sums::{lead, mean};
+use super::case::{Case, TileCase};
 use super::losses::{Entropies, LossKernels};
 use super::tile::Tile;
+use crate::lanes::sums::{lead, mean};
 use crate::lanes::{Shape, highest, largest, smallest};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
+use crate::solvers::in_lanes::can_solve;
 use crate::tasks::Statistic::{self, *};
-use crate::tasks::{Need, Plan, Statistics};
+use crate::tasks::{GROUP, Need, Plan, Statistics};
 
-/// What the lanes found in a tile, with a bit for each of its instances.
+/// The instances of a group that need a solver, with a bit for each slot.
 #[derive(Clone, Copy, Default)]
-pub struct Scan {
-    pub infinite: u64,
-    /// These need a solver.
-    pub open_divergence: u64,
-    pub open_peak: u64,
-    /// The members of highest entropy.
-    starts: [usize; MAX_LANES],
+pub struct Open {
+    pub divergence: u64,
+    pub peak: u64,
 }
 
 pub struct Evaluator<V: Vector> {
+    pub open: Open,
+    /// For each open peak, the member of highest entropy.
+    starts: [usize; GROUP],
+    /// The entropy of (½, ½), if there are two classes that the loss treats alike.
+    even_odds: Option<V>,
     kernels: Box<dyn LossKernels<V>>,
     need: Need,
     /// The need's position in the plan.
@@ -35,7 +37,7 @@ pub struct Evaluator<V: Vector> {
 
 impl<V: Vector> Evaluator<V> {
     pub fn new(
-        kernels: Box<dyn LossKernels<V>>,
+        mut kernels: Box<dyn LossKernels<V>>,
         plan: &Plan,
         position: usize,
         shape: &Shape<V>,
@@ -48,7 +50,18 @@ impl<V: Vector> Evaluator<V> {
             || Ok((Tile::new(single, need.loss.needs_logs(), watch)?, Entropies::new(&single)));
         let of_entropies =
             [LowestEntropy, HighestMemberEntropy, HighestHullEntropy, MeanEntropy, EntropyOfMean];
+        let mut even_odds = None;
+        if shape.classes == 2 && need.loss.costs().is_none() && need.wants(HighestHullEntropy) {
+            let (mut tile, mut entropy): (Tile<V>, _) = mean()?;
+            tile.probabilities.vectors_mut().fill(shape.all(0.5));
+            tile.refresh_logs(watch)?;
+            kernels.entropies(&tile, &mut entropy, watch)?;
+            even_odds = Some(entropy.values[0]);
+        }
         Ok(Self {
+            open: Open::default(),
+            starts: [0; GROUP],
+            even_odds,
             needs_entropies: kernels.epistemic_needs_entropies() || wants_any(&of_entropies),
             kernels,
             position,
@@ -59,7 +72,8 @@ impl<V: Vector> Evaluator<V> {
         })
     }
 
-    /// Scores a tile whose instances take the slots from `first` on.
+    /// Scores a tile whose instances take the slots from `first` on. Gives a bit for each of
+    /// them whose divergence is infinite.
     #[simd]
     pub fn scan(
         &mut self,
@@ -67,9 +81,9 @@ impl<V: Vector> Evaluator<V> {
         first: usize,
         statistics: &mut Statistics,
         watch: &Watch,
-    ) -> Outcome<Scan> {
+    ) -> Outcome<u64> {
         let Self { kernels, need, entropies, .. } = self;
-        let (shape, mut scan) = (&tile.shape, Scan::default());
+        let (shape, lanes, mut infinite) = (&tile.shape, (1 << tile.shape.instances()) - 1, 0);
         let mut out = Sink { statistics, need: self.position, first, shape };
         if self.needs_entropies {
             kernels.entropies(tile, entropies, watch)?;
@@ -77,26 +91,30 @@ impl<V: Vector> Evaluator<V> {
         if need.wants(Divergence) {
             let (value, open) = kernels.epistemic(tile, entropies, self.convex, watch)?;
             out.store(Divergence, value);
-            scan.open_divergence = open;
-            scan.infinite = value.simd_eq(shape.all(f64::INFINITY)).to_bitmask();
+            self.open.divergence |= (open & lanes) << first;
+            infinite = value.simd_eq(shape.all(f64::INFINITY)).to_bitmask();
         }
         let floor = shape.all(need.loss.least_entropy());
         if need.wants(LowestEntropy) {
             out.store(LowestEntropy, smallest(&entropies.values).max(floor));
         }
-        for statistic in [HighestMemberEntropy, HighestHullEntropy] {
-            if need.wants(statistic) {
-                out.store(statistic, largest(&entropies.values).max(floor));
-            }
+        if need.wants(HighestMemberEntropy) {
+            out.store(HighestMemberEntropy, largest(&entropies.values).max(floor));
         }
         if need.wants(HighestHullEntropy) {
-            scan.open_peak = kernels.peaks_between_members(tile, entropies, watch)?;
-            scan.starts = highest(&entropies.values, 0..shape.members);
+            let mut peak = largest(&entropies.values).max(floor);
+            if let Some(even_odds) = self.even_odds {
+                peak = holds_even_odds(tile).select(peak.max(even_odds), peak);
+            } else {
+                let open = kernels.peaks_between_members(tile, entropies, watch)?;
+                self.open.peak |= (open & lanes) << first;
+            }
+            out.store(HighestHullEntropy, peak);
         }
         if need.wants(MeanEntropy) || self.mean.is_some() {
             self.scan_means(tile, out, watch)?;
         }
-        Ok(scan)
+        Ok(infinite)
     }
 
     #[simd]
@@ -121,28 +139,75 @@ impl<V: Vector> Evaluator<V> {
         Ok(())
     }
 
-    /// Settles what `scan` left open in `lane`, for the instance in `slot`. Gives any open gap.
+    /// Tries the open peaks of a tile whose instances belong in `slots`.
+    #[simd]
+    pub fn climb(
+        &mut self,
+        simd: V::Simd,
+        case: &mut TileCase<V>,
+        slots: &[usize],
+        statistics: &mut Statistics,
+        watch: &Watch,
+    ) -> Outcome {
+        let mut open = 0;
+        for (lane, slot) in slots.iter().enumerate() {
+            open |= (self.open.peak >> slot & 1) << lane;
+        }
+        if open == 0 {
+            return Ok(());
+        }
+        let (shape, mut closed) = (&case.tile.shape, 0);
+        if can_solve(shape) {
+            let lanes = V::Mask::from_bitmask(simd, if shape.across_classes { 0xff } else { open });
+            let peak = self.kernels.peak_in_lanes(case, lanes, watch)?;
+            closed = open & peak.closed.to_bitmask();
+            let values = statistics.of(self.position, HighestHullEntropy);
+            for lane in lanes_of(closed) {
+                values[slots[lane]] = values[slots[lane]].max(peak.value.lane(lane));
+                self.open.peak &= !(1 << slots[lane]);
+            }
+        }
+        if closed != open {
+            self.kernels.entropies(case.tile, &mut self.entropies, watch)?;
+            let starts = highest(&self.entropies.values, 0..shape.members);
+            slots.iter().zip(starts).for_each(|(&slot, start)| self.starts[slot] = start);
+        }
+        Ok(())
+    }
+
+    /// Settles whatever is still open for the instance in `slot`. Gives any gap that remains.
     pub fn solve(
         &mut self,
         case: &mut Case<V::Simd>,
-        (scan, lane): (&Scan, usize),
-        (statistics, slot): (&mut Statistics, usize),
+        slot: usize,
+        statistics: &mut Statistics,
         watch: &Watch,
     ) -> Outcome<f64> {
         let mut gap = 0.0;
-        if scan.open_divergence >> lane & 1 == 1 {
+        if self.open.divergence >> slot & 1 == 1 {
             let farthest = self.kernels.farthest(case, self.convex, watch)?;
             statistics.of(self.position, Divergence)[slot] = farthest.value;
             gap = farthest.gap;
         }
-        if scan.open_peak >> lane & 1 == 1 {
-            let peak = self.kernels.peak(case, scan.starts[lane], watch)?;
+        if self.open.peak >> slot & 1 == 1 {
+            let peak = self.kernels.peak(case, self.starts[slot], watch)?;
             let value = &mut statistics.of(self.position, HighestHullEntropy)[slot];
             *value = value.max(peak.value);
             gap = gap.max(peak.open_gap());
         }
         Ok(gap)
     }
+}
+
+/// The hull of two classes is an interval. Its entropy peaks at (½, ½), or else at a member.
+#[inline(always)]
+fn holds_even_odds<V: Vector>(tile: &Tile<V>) -> V::Mask {
+    let none = V::Mask::splat(tile.shape.simd, false);
+    let (mut below, mut above) = (none, none);
+    for &[first, second] in tile.probabilities.vectors().as_chunks().0 {
+        (below, above) = (below | first.simd_le(second), above | first.simd_ge(second));
+    }
+    below & above
 }
 
 /// Where one need's statistics of a tile go.

@@ -29,7 +29,7 @@ impl PerInstance<Witnesses<'_>> for Question<'_> {
         let instance = Instance::for_instance(simd, batch, self.loss.needs_logs(), watch)?;
         Ok(Scratch {
             kernels: losses::on_instances(self.loss),
-            solvers: Solvers::new(Precision::Float64),
+            solvers: Solvers::new(simd, Precision::Float64),
             entropies: Entropies::new(&instance.shape),
             instance,
         })

@@ -1,17 +1,19 @@
 //! The statistics of a group of instances, a tile at a time.
 
+use std::ops::Range;
+
 use super::Members;
-use super::case::{Case, Solvers};
-use super::evaluator::{Evaluator, Scan};
+use super::case::{Case, Solvers, TileCase, TileSolvers};
+use super::evaluator::{Evaluator, Open};
 use super::hartley::Hartley;
 use super::losses;
 use super::tile::{Instance, Tile};
 use crate::input::{Batch, NumberType};
 use crate::lanes::Shape;
-use crate::runtime::{Findings, Outcome, Watch};
+use crate::runtime::{Findings, Outcome, Watch, chunks};
 use crate::simd::*;
 use crate::solvers::Precision;
-use crate::tasks::{Need, Plan, Scoring, Statistic, Statistics, Worker};
+use crate::tasks::{GROUP, Need, Plan, Scoring, Statistic, Statistics, Worker};
 
 impl Scoring for Members {
     type Narrow<S: Simd> = Tiles<Narrow<S>>;
@@ -37,17 +39,14 @@ fn runs_across_classes(members: usize, classes: usize) -> bool {
     classes > 256 || classes > 48 && members * classes > 8192
 }
 
-/// Most losses run on the tile. Costs run on each instance in float64.
-enum Placed<V: Vector> {
-    OnTile(Evaluator<V>, Scan),
-    OnInstance(Evaluator<Wide<V::Simd>>),
-}
-
 pub struct Tiles<V: Vector> {
     tile: Tile<V>,
-    /// Made when an instance first needs a solver.
+    /// Made when an instance first needs it.
     instance: Option<Instance<V::Simd>>,
-    evaluators: Vec<Placed<V>>,
+    /// Most losses run on the tile. Costs run on each instance in float64.
+    on_tiles: Vec<Evaluator<V>>,
+    on_instances: Vec<Evaluator<Wide<V::Simd>>>,
+    tile_solvers: TileSolvers<V>,
     solvers: Solvers<V::Simd>,
     hartley: Option<Hartley<V>>,
 }
@@ -57,18 +56,26 @@ impl<V: Vector> Worker<V::Simd> for Tiles<V> {
         let Batch { rows: members, classes, .. } = plan.batch;
         let shape = Shape::new(simd, members, classes, runs_across_classes(members, classes));
         let wide = Shape::new(simd, members, classes, true);
-        let place = |(position, need): (usize, &Need)| match losses::on_tiles(&need.loss) {
-            Some(kernels) => Evaluator::new(kernels, plan, position, &shape, watch)
-                .map(|evaluator| Placed::OnTile(evaluator, Scan::default())),
-            None => Evaluator::new(losses::on_instances(&need.loss), plan, position, &wide, watch)
-                .map(Placed::OnInstance),
-        };
+        let (mut on_tiles, mut on_instances) = (Vec::new(), Vec::new());
+        for (position, Need { loss, .. }) in plan.needs.iter().enumerate() {
+            if let Some(kernels) = losses::on_tiles(loss) {
+                on_tiles.push(Evaluator::new(kernels, plan, position, &shape, watch)?);
+            } else {
+                let kernels = losses::on_instances(loss);
+                on_instances.push(Evaluator::new(kernels, plan, position, &wide, watch)?);
+            }
+        }
         let narrow = V::TYPE == NumberType::F32;
         Ok(Self {
             tile: Tile::new(shape, plan.needs.iter().any(|need| need.loss.needs_logs()), watch)?,
             instance: None,
-            evaluators: plan.needs.iter().enumerate().map(place).collect::<Outcome<_>>()?,
-            solvers: Solvers::new(if narrow { Precision::Float32 } else { Precision::Float64 }),
+            on_tiles,
+            on_instances,
+            tile_solvers: TileSolvers::new(simd),
+            solvers: Solvers::new(
+                simd,
+                if narrow { Precision::Float32 } else { Precision::Float64 },
+            ),
             hartley: plan.hartley.map(|method| Hartley::new(&shape, method, watch)).transpose()?,
         })
     }
@@ -81,11 +88,45 @@ impl<V: Vector> Worker<V::Simd> for Tiles<V> {
         findings: &mut Findings,
         watch: &Watch,
     ) -> Outcome<u64> {
-        let (per_tile, mut invalid, mut first) = (self.tile.shape.instances(), 0, 0);
-        while first < instances.len() {
-            let end = instances.len().min(first + per_tile);
-            let tile = (&instances[first..end], first);
-            invalid |= self.score_tile(&plan.batch, tile, statistics, findings, watch)? << first;
+        // An instance that has a tile to itself is finished while it is there.
+        let together = if self.tile.shape.across_classes { 1 } else { GROUP };
+        let mut group = Group { batch: &plan.batch, instances, statistics, findings, watch };
+        let mut invalid = 0;
+        for slots in chunks(0..instances.len(), together) {
+            let valid = self.scan(&mut group, slots.clone())?;
+            invalid |= !valid & bits(slots);
+            self.climb(&mut group, valid)?;
+            self.solve(&mut group, valid)?;
+        }
+        Ok(invalid)
+    }
+}
+
+/// The instances in hand, and where their results go.
+struct Group<'a> {
+    batch: &'a Batch<'a>,
+    instances: &'a [usize],
+    statistics: &'a mut Statistics,
+    findings: &'a mut Findings,
+    watch: &'a Watch<'a>,
+}
+
+fn bits(slots: Range<usize>) -> u64 {
+    u64::MAX >> (64 - slots.len()) << slots.start
+}
+
+impl<V: Vector> Tiles<V> {
+    /// Finds all that needs no solver, and gives a bit for each of `slots` that is valid.
+    fn scan(&mut self, group: &mut Group, slots: Range<usize>) -> Outcome<u64> {
+        let Group { batch, instances, statistics, findings, watch } = group;
+        self.on_tiles.iter_mut().for_each(|evaluator| evaluator.open = Open::default());
+        let (mut valid, mut infinite, mut first) = (bits(slots.clone()), 0, slots.start);
+        while first < slots.end {
+            let end = slots.end.min(first + self.tile.shape.instances());
+            valid &= !(self.tile.load(batch, &instances[first..end], watch)? << first);
+            for evaluator in &mut self.on_tiles {
+                infinite |= evaluator.scan(&self.tile, first, statistics, watch)? << first;
+            }
             if let Some(hartley) = &mut self.hartley {
                 let lane = first % V::LEN;
                 hartley.collect(&self.tile, lane, watch)?;
@@ -98,74 +139,62 @@ impl<V: Vector> Worker<V::Simd> for Tiles<V> {
             }
             first = end;
         }
-        Ok(invalid)
+        findings.infinite += (infinite & valid).count_ones() as usize;
+        Ok(valid)
     }
-}
 
-impl<V: Vector> Tiles<V> {
-    /// Scores the instances that take the slots from `first` on, and gives the invalid ones.
-    #[inline(always)]
-    fn score_tile(
-        &mut self,
-        batch: &Batch,
-        (instances, first): (&[usize], usize),
-        statistics: &mut Statistics,
-        findings: &mut Findings,
-        watch: &Watch,
-    ) -> Outcome<u64> {
-        let invalid = self.tile.load(batch, instances, watch)?;
-        let valid = !invalid & ((1 << instances.len()) - 1);
-        let (mut open, mut infinite) = (0, 0);
-        for placed in &mut self.evaluators {
-            match placed {
-                Placed::OnTile(evaluator, scan) => {
-                    *scan = evaluator.scan(&self.tile, first, statistics, watch)?;
-                    open |= scan.open_divergence | scan.open_peak;
-                    infinite |= scan.infinite;
-                }
-                Placed::OnInstance(_) => open = u64::MAX,
+    /// Gathers the instances whose entropy may peak between the members, and solves them in lanes.
+    fn climb(&mut self, group: &mut Group, valid: u64) -> Outcome {
+        let open = self.on_tiles.iter().fold(0, |open, evaluator| open | evaluator.open.peak);
+        let (mut waiting, shape) = (lanes_of(open & valid).peekable(), self.tile.shape);
+        while waiting.peek().is_some() {
+            let mut slots = [0; MAX_LANES];
+            let lanes = slots[..shape.instances()].iter_mut();
+            let count = lanes.zip(&mut waiting).map(|(lane, slot)| *lane = slot).count();
+            if !shape.across_classes {
+                let instances = slots.map(|slot| group.instances[slot]);
+                self.tile.load(group.batch, &instances[..count], group.watch)?;
+            }
+            let mut case = TileCase::new(&self.tile, &mut self.tile_solvers);
+            for evaluator in &mut self.on_tiles {
+                evaluator.climb(
+                    shape.simd,
+                    &mut case,
+                    &slots[..count],
+                    group.statistics,
+                    group.watch,
+                )?;
             }
         }
-        findings.infinite += (infinite & valid).count_ones() as usize;
-        for lane in lanes_of(open & valid) {
-            findings.note_gap(self.solve(
-                batch,
-                instances[lane],
-                (first, lane),
-                statistics,
-                watch,
-            )?);
-        }
-        Ok(invalid)
+        Ok(())
     }
 
-    /// Reads an instance again, in float64, and settles what the lanes left open.
-    fn solve(
-        &mut self,
-        batch: &Batch,
-        index: usize,
-        (first, lane): (usize, usize),
-        statistics: &mut Statistics,
-        watch: &Watch,
-    ) -> Outcome<f64> {
-        let instance = match &mut self.instance {
-            Some(instance) => instance,
-            slot => slot.insert(Instance::for_instance(self.tile.shape.simd, batch, false, watch)?),
-        };
-        instance.load(batch, &[index], watch)?;
-        let (mut case, slot) = (Case::new(instance, &mut self.solvers), first + lane);
-        let mut gap: f64 = 0.0;
-        for placed in &mut self.evaluators {
-            gap = gap.max(match placed {
-                Placed::OnTile(evaluator, scan) => {
-                    evaluator.solve(&mut case, (scan, lane), (statistics, slot), watch)?
-                }
-                Placed::OnInstance(evaluator) => {
-                    let scan = evaluator.scan(case.instance, slot, statistics, watch)?;
-                    evaluator.solve(&mut case, (&scan, 0), (statistics, slot), watch)?
-                }
-            });
+    /// Reads each instance that is still open again, in float64, and settles it.
+    fn solve(&mut self, group: &mut Group, valid: u64) -> Outcome {
+        let Group { batch, instances, statistics, findings, watch } = group;
+        let mut open = if self.on_instances.is_empty() { 0 } else { u64::MAX };
+        for evaluator in &self.on_tiles {
+            open |= evaluator.open.divergence | evaluator.open.peak;
         }
-        Ok(gap)
+        for slot in lanes_of(open & valid) {
+            let instance = match &mut self.instance {
+                Some(instance) => instance,
+                none => {
+                    none.insert(Instance::for_instance(self.tile.shape.simd, batch, false, watch)?)
+                }
+            };
+            instance.load(batch, &[instances[slot]], watch)?;
+            let (mut case, mut gap) = (Case::new(instance, &mut self.solvers), 0.0);
+            for evaluator in &mut self.on_tiles {
+                gap = evaluator.solve(&mut case, slot, statistics, watch)?.max(gap);
+            }
+            for evaluator in &mut self.on_instances {
+                evaluator.open = Open::default();
+                evaluator.scan(case.instance, slot, statistics, watch)?;
+                gap = evaluator.solve(&mut case, slot, statistics, watch)?.max(gap);
+            }
+            findings.note_gap(gap);
+        }
+        Ok(())
     }
 }

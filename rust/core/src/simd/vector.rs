@@ -35,6 +35,9 @@ pub trait Vector: SimdFloat<Self::Simd> {
     /// Four vectors, of which number i holds `row(lane)[i]` in each lane.
     fn transpose(simd: Self::Simd, row: impl Fn(usize) -> [Self::Element; 4]) -> [Self; 4];
 
+    /// Whole numbers below 2^`MANTISSA_BITS` as integers. Any after the lanes are 0.
+    fn indices(self) -> [usize; MAX_LANES];
+
     /// The lanes as float64; any after them are 0.
     fn lanes(self) -> [f64; MAX_LANES];
 
@@ -79,6 +82,16 @@ impl<S: Simd> Vector for Narrow<S> {
     #[inline(always)]
     fn widen(value: f32) -> f64 {
         value.into()
+    }
+
+    #[inline(always)]
+    fn indices(self) -> [usize; MAX_LANES] {
+        let bits = (self + (1 << 23) as f32).to_bits() & ((1 << 23) - 1);
+        let mut indices = [0; MAX_LANES];
+        for lane in 0..8 {
+            indices[lane] = bits[lane] as usize;
+        }
+        indices
     }
 
     #[inline(always)]
@@ -156,6 +169,12 @@ impl<S: Simd> Vector for Wide<S> {
     #[inline(always)]
     fn widen(value: f64) -> f64 {
         value
+    }
+
+    #[inline(always)]
+    fn indices(self) -> [usize; MAX_LANES] {
+        let bits = (self + (1u64 << 52) as f64).to_bits() & ((1 << 52) - 1);
+        [bits[0] as usize, bits[1] as usize, bits[2] as usize, bits[3] as usize, 0, 0, 0, 0]
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ use crate::simd::math::{ln, ln_normal};
 use crate::simd::*;
 
 /// The floor's mass over all classes. It adds as much to the gap.
-const FLOOR: f64 = 2e-11;
+pub const FLOOR: f64 = 2e-11;
 const MOST_STEPS: usize = 200;
 const MOST_TRIALS: usize = 40;
 

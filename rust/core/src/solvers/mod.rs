@@ -1,4 +1,4 @@
-//! Optima over the convex hull of one instance's members, in float64.
+//! Optima over the convex hull of members. But for `in_lanes`, they take one instance in float64.
 //!
 //! Each solver stops on a gap between two bounds that it computes from the members themselves, so
 //! the gap holds whatever happened on the way. Not closing it is a result, not an error.
@@ -9,6 +9,7 @@ mod distance;
 mod double;
 mod game;
 mod hull;
+pub mod in_lanes;
 mod least_norm;
 mod max_entropy;
 mod quadratic;

@@ -58,14 +58,24 @@ fn collinear_members_peak_on_their_line() {
     assert!((squared_norm - 0.415).abs() < 1e-12);
 }
 
+struct OnTopAtOneMixture;
+
+impl AtAnyLevel for OnTopAtOneMixture {
+    type Output = ();
+
+    fn run<S: Simd>(self, simd: S) {
+        let values = [5.0, 1.0, 3.0, 1.0, 5.0, 3.0, 7.0, 2.0, 0.0].map(|count| count / 9.0);
+        let (members, mut choices) = (Matrix::new(&values, 3), Choices::new(simd));
+        let regret = choices.largest_regret(members, true, &Watch::idle()).unwrap();
+        assert_eq!((regret.value, regret.action, regret.chooser), (7.0 / 9.0, 2, None));
+        assert!((choices.weights()[0] - 0.5).abs() < 1e-12);
+        assert_eq!(choices.largest_regret(members, false, &Watch::idle()).unwrap().action, 1);
+    }
+}
+
 #[test]
 fn a_class_can_be_on_top_at_one_mixture_only() {
-    let values = [5.0, 1.0, 3.0, 1.0, 5.0, 3.0, 7.0, 2.0, 0.0].map(|count| count / 9.0);
-    let (members, mut choices) = (Matrix::new(&values, 3), Choices::default());
-    let regret = choices.largest_regret(members, true, &Watch::idle()).unwrap();
-    assert_eq!((regret.value, regret.action, regret.chooser), (7.0 / 9.0, 2, None));
-    assert!((choices.weights()[0] - 0.5).abs() < 1e-12);
-    assert_eq!(choices.largest_regret(members, false, &Watch::idle()).unwrap().action, 1);
+    Level::detect().dispatch(OnTopAtOneMixture);
 }
 
 #[test]

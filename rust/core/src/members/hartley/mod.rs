@@ -5,9 +5,9 @@
 mod exact;
 mod sampled;
 
-use super::kernels::sums::mean;
 use super::tile::Tile;
 use crate::hartley::{HartleyMethod, Orders};
+use crate::lanes::sums::mean;
 use crate::lanes::{Panel, Shape};
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;

@@ -2,8 +2,7 @@
 
 use super::Hartley;
 use crate::hartley::Estimate;
-use crate::lanes::{Panel, Shape, largest, smallest};
-use crate::members::kernels::{in_blocks, sums::block};
+use crate::lanes::{Panel, Shape, block, in_blocks, largest, smallest};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 

@@ -1,8 +1,8 @@
 //! The largest excess of a cross-entropy over its entropy, among all pairs of members.
 
-use super::sums::{Product, against, block, table};
-use super::{BLOCK, COLUMNS_PER_TICK, in_blocks};
-use crate::lanes::{Panel, copy_instance, highest};
+use super::COLUMNS_PER_TICK;
+use crate::lanes::sums::{Product, against, table};
+use crate::lanes::{BLOCK, Panel, block, copy_instance, highest, in_blocks};
 use crate::members::tile::Tile;
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
@@ -12,13 +12,13 @@ const MANY_MEMBERS: usize = 40;
 
 pub struct CrossEntropy<V> {
     /// A row of lowest logs, then a block of truths. Only for many members, like `bounds`.
-    picked: Option<Panel<V>>,
+    picked: Panel<V>,
     bounds: Vec<V>,
 }
 
 impl<V: Vector> CrossEntropy<V> {
     pub fn new() -> Self {
-        Self { picked: None, bounds: Vec::new() }
+        Self { picked: Panel::empty(), bounds: Vec::new() }
     }
 
     /// max over i, j of θ_i · (ln θ_i − ln θ_j), with `ZERO_LOG` taken as a number.
@@ -46,7 +46,8 @@ impl<V: Vector> CrossEntropy<V> {
         if self.bounds.len() != members {
             self.bounds = filled(shape.all(0.0), members, watch)?;
         }
-        let picked = Panel::kept(&mut self.picked, shape.simd, (1 + BLOCK, shape.depth), watch)?;
+        let picked = &mut self.picked;
+        picked.reshape(shape.simd, 1 + BLOCK, shape.depth, watch)?;
         let bounds = &mut self.bounds[..];
 
         let lowest = picked.row_mut(0);

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::sums::{SquaredDifference, Term, against, block, table};
-use super::{COLUMNS_PER_TICK, in_blocks};
-use crate::lanes::{Panel, Shape, copy_instance, highest, largest, pick};
+use super::COLUMNS_PER_TICK;
+use crate::lanes::sums::{SquaredDifference, Term, against, table};
+use crate::lanes::{Panel, Shape, block, copy_instance, highest, in_blocks, largest, pick};
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
 
@@ -14,13 +14,13 @@ const MANY_MEMBERS: usize = 80;
 
 /// Scratch that only many members need.
 pub struct Diameter<V> {
-    outermost: Option<Panel<V>>,
+    outermost: Panel<V>,
     per_member: Vec<V>,
 }
 
 impl<V: Vector> Diameter<V> {
     pub fn new() -> Self {
-        Self { outermost: None, per_member: Vec::new() }
+        Self { outermost: Panel::empty(), per_member: Vec::new() }
     }
 
     /// max over i, j of ‖x_i − x_j‖², times the larger of their `weights` if there are any.
@@ -53,7 +53,8 @@ impl<V: Vector> Diameter<V> {
         if self.per_member.len() != 2 * members {
             self.per_member = filled(shape.all(0.0), 2 * members, watch)?;
         }
-        let kept = Panel::kept(&mut self.outermost, shape.simd, (members, shape.depth), watch)?;
+        let kept = &mut self.outermost;
+        kept.reshape(shape.simd, members, shape.depth, watch)?;
         let (radii, scratch) = self.per_member.split_at_mut(members);
 
         let row = kept.row_mut(0);

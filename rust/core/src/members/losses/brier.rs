@@ -1,13 +1,14 @@
 //! The Brier loss: H = 1 − ‖θ‖² and D = ‖θ − q‖².
 
-use super::{Case, Entropies, Farthest, LossKernels, farthest_pair};
+use super::{Case, Entropies, Farthest, LossKernels, TileCase, farthest_pair};
+use crate::lanes::sums::{Product, against, squared_norms};
 use crate::lanes::{highest, pick, smallest};
 use crate::members::kernels::diameter::Diameter;
-use crate::members::kernels::sums::{Product, against, squared_norms};
 use crate::members::tile::Tile;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::Optimum;
+use crate::solvers::in_lanes::Certified;
 
 pub struct Brier<V> {
     diameter: Diameter<V>,
@@ -49,6 +50,16 @@ impl<V: Vector> LossKernels<V> for Brier<V> {
         watch: &Watch,
     ) -> Outcome<u64> {
         shorter_between_members(tile, entropies, &mut self.scratch, watch)
+    }
+
+    fn peak_in_lanes(
+        &mut self,
+        case: &mut TileCase<V>,
+        _: V::Mask,
+        watch: &Watch,
+    ) -> Outcome<Certified<V>> {
+        let shortest = case.shortest(watch)?;
+        Ok(Certified { value: shortest.value.like(1.0) - shortest.value, ..shortest })
     }
 
     fn farthest(&mut self, case: &mut Case<V::Simd>, _: bool, watch: &Watch) -> Outcome<Farthest> {

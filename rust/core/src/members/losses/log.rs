@@ -1,13 +1,14 @@
 //! The log loss: Shannon entropy and the Kullback–Leibler divergence.
 
-use super::{Case, Entropies, Farthest, LossKernels, farthest_pair};
+use super::{Case, Entropies, Farthest, LossKernels, TileCase, farthest_pair};
+use crate::lanes::sums::{Product, against};
 use crate::lanes::{highest, largest, pick, smallest};
 use crate::members::kernels::cross_entropy::CrossEntropy;
-use crate::members::kernels::sums::{Product, against};
 use crate::members::tile::Tile;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::Optimum;
+use crate::solvers::in_lanes::Certified;
 
 pub struct Log<V> {
     pairs: CrossEntropy<V>,
@@ -62,6 +63,16 @@ impl<V: Vector> LossKernels<V> for Log<V> {
         against(shape, Product, &tile.probabilities, logs, products, watch)?;
         let offset = V::from_fn(shape.simd, |lane| tile.log_offsets[best[lane]][lane]);
         Ok((offset - smallest(products)).simd_gt(largest(&entropies.values)).to_bitmask())
+    }
+
+    fn peak_in_lanes(
+        &mut self,
+        case: &mut TileCase<V>,
+        open: V::Mask,
+        watch: &Watch,
+    ) -> Outcome<Certified<V>> {
+        let Tile { shape, probabilities, log_entropies, .. } = case.tile;
+        case.solvers.newton.highest_entropy(shape, probabilities, log_entropies, open, watch)
     }
 
     fn farthest(&mut self, case: &mut Case<V::Simd>, _: bool, watch: &Watch) -> Outcome<Farthest> {

@@ -6,13 +6,14 @@ mod log;
 mod spherical;
 mod zero_one;
 
-use super::case::Case;
+use super::case::{Case, TileCase};
 use super::tile::{Instance, Tile};
 use crate::lanes::Shape;
 use crate::loss::Loss;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::Optimum;
+use crate::solvers::in_lanes::Certified;
 
 /// The loss on tiles of any shape. Costs have none: they can cancel, so they need float64.
 pub fn on_tiles<V: Vector>(loss: &Loss) -> Option<Box<dyn LossKernels<V>>> {
@@ -88,6 +89,16 @@ pub trait LossKernels<V: Vector> {
         entropies: &Entropies<V>,
         watch: &Watch,
     ) -> Outcome<u64>;
+
+    /// The highest entropy in the hulls of the `open` lanes, as far as it can be certified there.
+    fn peak_in_lanes(
+        &mut self,
+        case: &mut TileCase<V>,
+        open: V::Mask,
+        _: &Watch,
+    ) -> Outcome<Certified<V>> {
+        Ok(Certified { value: case.tile.shape.all(0.0), closed: open & !open })
+    }
 
     fn farthest(
         &mut self,

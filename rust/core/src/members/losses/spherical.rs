@@ -1,24 +1,25 @@
 //! The spherical loss: H = 1 − ‖θ‖ and D = ½ ‖θ‖ · ‖θ/‖θ‖ − q/‖q‖‖².
 
 use super::brier::shorter_between_members;
-use super::{Case, Entropies, Farthest, LossKernels, farthest_pair};
+use super::{Case, Entropies, Farthest, LossKernels, TileCase, farthest_pair};
 use crate::lanes::Panel;
+use crate::lanes::sums::squared_norms;
 use crate::members::kernels::diameter::Diameter;
-use crate::members::kernels::sums::squared_norms;
 use crate::members::tile::Tile;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::Optimum;
+use crate::solvers::in_lanes::Certified;
 
 pub struct Spherical<V> {
-    directions: Option<Panel<V>>,
+    directions: Panel<V>,
     diameter: Diameter<V>,
     scratch: Vec<V>,
 }
 
 impl<V: Vector> Spherical<V> {
     pub fn new() -> Self {
-        Self { directions: None, diameter: Diameter::new(), scratch: Vec::new() }
+        Self { directions: Panel::empty(), diameter: Diameter::new(), scratch: Vec::new() }
     }
 }
 
@@ -42,8 +43,8 @@ impl<V: Vector> LossKernels<V> for Spherical<V> {
         watch: &Watch,
     ) -> Outcome<(V, u64)> {
         let (shape, norms) = (&tile.shape, &entropies.complements);
-        let directions =
-            Panel::kept(&mut self.directions, shape.simd, (shape.members, shape.depth), watch)?;
+        let directions = &mut self.directions;
+        directions.reshape(shape.simd, shape.members, shape.depth, watch)?;
         for (member, &norm) in norms.iter().enumerate() {
             let inverse = shape.all(1.0) / norm;
             for (unit, &p) in
@@ -63,6 +64,16 @@ impl<V: Vector> LossKernels<V> for Spherical<V> {
         watch: &Watch,
     ) -> Outcome<u64> {
         shorter_between_members(tile, entropies, &mut self.scratch, watch)
+    }
+
+    fn peak_in_lanes(
+        &mut self,
+        case: &mut TileCase<V>,
+        _: V::Mask,
+        watch: &Watch,
+    ) -> Outcome<Certified<V>> {
+        let shortest = case.shortest(watch)?;
+        Ok(Certified { value: shortest.value.like(1.0) - shortest.value.sqrt(), ..shortest })
     }
 
     fn farthest(&mut self, case: &mut Case<V::Simd>, _: bool, watch: &Watch) -> Outcome<Farthest> {

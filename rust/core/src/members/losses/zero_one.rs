@@ -4,24 +4,60 @@
 //! go to the code for costs, in float64.
 
 use super::costs::Actions;
-use super::{Case, Entropies, Farthest, LossKernels};
+use super::{Case, Entropies, Farthest, LossKernels, TileCase};
 use crate::lanes::{largest, smallest};
 use crate::members::tile::{Instance, Tile};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
+use crate::solvers::in_lanes::Certified;
 use crate::solvers::{Optimum, TIE};
 
-pub struct ZeroOne {
+pub struct ZeroOne<V> {
+    /// By member: the lowest probability that it gives any member's top class.
+    floors: Vec<V>,
+    /// By class: the most that it lies below a member's top.
+    regrets: Vec<V>,
     exact: Actions,
 }
 
-impl ZeroOne {
+impl<V: Vector> ZeroOne<V> {
     pub fn new() -> Self {
-        Self { exact: Actions::new(None) }
+        Self { floors: Vec::new(), regrets: Vec::new(), exact: Actions::new(None) }
+    }
+
+    /// Where a class of more regret than `value` may be on top for a mixture. As in the solvers'
+    /// survey, it is not if a mixture of the members' top classes plainly beats it.
+    #[inline(always)]
+    fn may_regret_more(
+        &mut self,
+        tile: &Tile<V>,
+        tops: &[V],
+        value: V,
+        watch: &Watch,
+    ) -> Outcome<V::Mask> {
+        let (shape, vectors) = (&tile.shape, tile.probabilities.vectors());
+        let zero = shape.all(0.0);
+        let (floors, inverses) = self.floors.split_at_mut(shape.members);
+        for member in 0..shape.members {
+            let floor = -shape.fold_max(-floors[member]);
+            inverses[member] = shape.all(1.0) / (tops[member] - floor).max(shape.all(1e-20));
+            floors[member] = floor - rounding(tops[member]);
+        }
+        let mut open = V::Mask::splat(shape.simd, false);
+        for (d, regret) in self.regrets.iter().enumerate() {
+            let mut weights = zero;
+            for (member, (&floor, &inverse)) in floors.iter().zip(&*inverses).enumerate() {
+                let above = (vectors[member * shape.depth + d] - floor).max(zero);
+                weights = above.mul_add(inverse, weights);
+            }
+            open |= regret.simd_gt(value) & weights.simd_ge(shape.all(0.999));
+            watch.tick(shape.members)?;
+        }
+        Ok(shape.fold_any(open))
     }
 }
 
-impl<V: Vector> LossKernels<V> for ZeroOne {
+impl<V: Vector> LossKernels<V> for ZeroOne<V> {
     #[simd]
     fn entropies(&mut self, tile: &Tile<V>, out: &mut Entropies<V>, watch: &Watch) -> Outcome {
         for (member, top) in out.complements.iter_mut().enumerate() {
@@ -40,28 +76,37 @@ impl<V: Vector> LossKernels<V> for ZeroOne {
         hull: bool,
         watch: &Watch,
     ) -> Outcome<(V, u64)> {
-        let shape = &tile.shape;
+        let (shape, tops) = (&tile.shape, &entropies.complements[..]);
         let (zero, one) = (shape.all(0.0), shape.all(1.0));
-        let (relative, absolute) = (shape.all(32.0 * V::EPSILON), shape.all(2.0 * TIE));
         let vectors = tile.probabilities.vectors();
+        self.regrets.resize(shape.depth, zero);
+        self.floors.resize(2 * shape.members, zero);
+        self.floors[..shape.members].copy_from_slice(tops);
         // The largest regret among the members' top classes, and among all classes.
         let (mut value, mut worst, mut near_tops) = (zero, zero, zero);
         for d in 0..shape.depth {
             let (mut regret, mut near) = (zero, zero);
-            for (member, &top) in entropies.complements.iter().enumerate() {
+            for (member, &top) in tops.iter().enumerate() {
                 let behind = top - vectors[member * shape.depth + d];
                 regret = regret.max(behind);
-                near += behind.simd_le(top.mul_add(relative, absolute)).select(one, zero);
+                near += behind.simd_le(rounding(top)).select(one, zero);
             }
-            value = value.max(near.simd_gt(zero).select(regret, zero));
-            (worst, near_tops) = (worst.max(regret), near_tops + near);
+            let is_top = near.simd_gt(zero);
+            if hull && is_top.any_true() {
+                for (member, floor) in self.floors[..shape.members].iter_mut().enumerate() {
+                    *floor = floor.min(is_top.select(vectors[member * shape.depth + d], one));
+                }
+            }
+            value = value.max(is_top.select(regret, zero));
+            (worst, near_tops, self.regrets[d]) = (worst.max(regret), near_tops + near, regret);
             watch.tick(shape.members)?;
         }
         let (value, worst) = (shape.fold_max(value), shape.fold_max(worst));
         let mut open = shape.fold_sum(near_tops).simd_gt(shape.all(shape.members as f64));
-        if hull {
-            // If the members agree on their top class, so does every mixture.
-            open |= value.simd_gt(zero) & worst.simd_gt(value);
+        // If the members agree on their top class, so does every mixture.
+        let doubtful = value.simd_gt(zero) & worst.simd_gt(value);
+        if hull && doubtful.any_true() {
+            open |= doubtful & self.may_regret_more(tile, tops, value, watch)?;
         }
         Ok((value, open.to_bitmask()))
     }
@@ -86,6 +131,17 @@ impl<V: Vector> LossKernels<V> for ZeroOne {
             watch.tick(shape.members)?;
         }
         Ok(shape.fold_max(floor).simd_lt(smallest(&entropies.complements)).to_bitmask())
+    }
+
+    fn peak_in_lanes(
+        &mut self,
+        case: &mut TileCase<V>,
+        open: V::Mask,
+        watch: &Watch,
+    ) -> Outcome<Certified<V>> {
+        let Tile { shape, probabilities, .. } = case.tile;
+        let top = case.solvers.lowest_top.solve(shape, probabilities, open, watch)?;
+        Ok(Certified { value: shape.all(1.0) - top.value, ..top })
     }
 
     fn farthest(
@@ -114,4 +170,10 @@ impl<V: Vector> LossKernels<V> for ZeroOne {
     ) -> Outcome<Option<usize>> {
         self.exact.action(instance, weights, watch)
     }
+}
+
+/// A difference in probability that neither rounding nor a tie explains, beside a member's `top`.
+#[inline(always)]
+fn rounding<V: Vector>(top: V) -> V {
+    top.mul_add(top.like(32.0 * V::EPSILON), top.like(2.0 * TIE))
 }

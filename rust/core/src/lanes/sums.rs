@@ -1,7 +1,6 @@
-//! Kernels with one result per member or per class.
+//! Sums with one result per member or per class.
 
-use super::in_blocks;
-use crate::lanes::{Panel, Shape};
+use super::{Panel, Shape, block, in_blocks};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 
@@ -28,17 +27,6 @@ impl Term for SquaredDifference {
     fn add<V: Vector>(a: V, b: V, sum: V) -> V {
         (a - b).mul_add(a - b, sum)
     }
-}
-
-/// `N` rows from `first` on. Cutting them by the caller's `depth` spares its loop the bounds checks.
-#[inline(always)]
-pub fn block<V: Vector, const N: usize>(rows: &Panel<V>, first: usize, depth: usize) -> [&[V]; N] {
-    let mut rest = &rows.vectors()[first * depth..];
-    let mut block = [rest; N];
-    for row in &mut block {
-        (*row, rest) = rest.split_at(depth);
-    }
-    block
 }
 
 /// The sums of `T` between each of `R` rows and each of `C`. Every kernel sums in this order, so
@@ -83,7 +71,7 @@ macro_rules! per_member {
 }
 
 /// Each member's ‖θ‖².
-#[inline(always)]
+#[simd]
 pub fn squared_norms<V: Vector>(
     shape: &Shape<V>,
     rows: &Panel<V>,
@@ -101,7 +89,7 @@ pub fn squared_norms<V: Vector>(
 }
 
 /// For each member, the sum of `T` between its row and `other`.
-#[inline(always)]
+#[simd]
 pub fn against<V: Vector, T: Term>(
     shape: &Shape<V>,
     _: T,
@@ -158,4 +146,20 @@ pub fn lead<V: Vector>(shape: &Shape<V>, row: &[V]) -> V {
     let at_top = tops.simd_eq(top);
     let shared = shape.fold_sum(at_top.select(shape.all(1.0), zero)).simd_gt(shape.all(1.0));
     shared.select(zero, top - shape.fold_max(at_top.select(seconds, tops)))
+}
+
+/// Sets `out` to the sum of the rows times their `weights`.
+#[inline(always)]
+pub fn mix<V: Vector>(rows: &Panel<V>, weights: &[V], out: &mut [V], watch: &Watch) -> Outcome {
+    let zero = weights[0].like(0.0);
+    out.fill(zero);
+    for (member, &weight) in weights.iter().enumerate() {
+        if !weight.simd_eq(zero).all_true() {
+            for (out, value) in out.iter_mut().zip(rows.row(member)) {
+                *out = value.mul_add(weight, *out);
+            }
+            watch.tick(out.len())?;
+        }
+    }
+    Ok(())
 }
