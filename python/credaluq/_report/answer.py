@@ -91,9 +91,9 @@ def _thresholds(rules: Mapping[float, Mapping[str, Rule]]) -> Markup:
     header = ["error at most", "accept where", "share accepted", "with max softmax"]
     explanation = (
         f"Each line holds with {RULE_CONFIDENCE:.0%} confidence: of the new instances that it "
-        "accepts, no more than that share is wrong, if they are drawn like these and the model "
-        "never saw these. That allows for picking the measure here, but not the line: decide on "
-        "the error that you can bear first. For a measure chosen beforehand, "
+        "accepts, the error rate is within its limit, if they are drawn like these and the model "
+        "was not trained on these. That allows for the choice of measure but not of line, so "
+        "decide first what error you can bear. With a measure chosen beforehand, "
     )
     more = " usually accepts more."
     return joined(

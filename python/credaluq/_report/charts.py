@@ -24,7 +24,7 @@ class _Frame:
     height: int
     x: tuple[float, float]
     y: tuple[float, float]
-    left, right, top, bottom = 52, 16, 10, 40
+    left, right, top, bottom = 52, 20, 10, 40
 
     def across(self, x: Floats | float) -> Floats:
         share = (np.asarray(x) - self.x[0]) / (self.x[1] - self.x[0])

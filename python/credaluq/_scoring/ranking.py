@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import as_array, column_names
+from credaluq._interop.naming import dims_of, in_order
 from credaluq._set import Batch
+from credaluq._set.labels import per_instance
 from credaluq._utils.errors import instance_name, position
 
 _EXACT_INTEGERS = 2**53
@@ -56,7 +58,7 @@ def checked_sample(scores: object, name: str) -> NDArray[Any]:
 
 def unmasked_scores(batch: Batch, scores: object, name: str) -> NDArray[Any]:
     """As `checked_scores`, for the instances of `batch` that are not masked, on one axis."""
-    values = _numbers(one_measure(scores, name), name)
+    values = _numbers(per_instance(batch, one_measure(scores, name), name), name)
     if values.shape != batch.shape:
         raise ValueError(
             f"{name} has shape {values.shape}, but the instances have shape {batch.shape}. Give "
@@ -67,9 +69,9 @@ def unmasked_scores(batch: Batch, scores: object, name: str) -> NDArray[Any]:
     return batch.unmasked(checked_scores(values, name))
 
 
-def checked_correct(correct: object, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """Whether each prediction was right, as booleans of the scores' `shape`."""
-    values = _numbers(correct, "correct")
+def checked_correct(correct: object, scores: object, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Whether each prediction was right, as booleans in the order and `shape` of the scores."""
+    values = _numbers(in_order(correct, dims_of(scores), "correct"), "correct")
     if values.shape != shape:
         raise ValueError(
             f"scores has shape {shape} and correct has shape {values.shape}; "

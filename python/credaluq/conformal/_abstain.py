@@ -77,7 +77,7 @@ class Abstain(Savable):
         and NaN is an error.
         """
         values = _as_floats(scores)
-        thresholds, rows, wrong = tally(values, ~checked_correct(correct, values.shape))
+        thresholds, rows, wrong = tally(values, ~checked_correct(correct, scores, values.shape))
         last = self._last_certified(rows, wrong)
         if last is None:
             self._certificate = _Certificate()

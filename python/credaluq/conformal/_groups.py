@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from credaluq._interop.arrays import as_array, is_array
+from credaluq._interop.arrays import is_array
 from credaluq._set import Batch
+from credaluq._set.labels import per_instance
 from credaluq._utils.errors import instance_name, position
 
 _NAMED = 10
@@ -30,7 +31,7 @@ def listing(items: Sequence[Any], word: Callable[[Any], str]) -> str:
 
 def grouped(batch: Batch, groups: Any) -> tuple[list[Any], NDArray[np.intp]]:
     """The groups' names in order, and each instance's position among them, 0 where masked."""
-    given = _per_instance(batch, groups)
+    given = _checked_groups(batch, groups)
     used = batch.unmasked(given)
     if used.dtype.kind == "O":
         # Objects of several types have no order, so they are numbered as they come.
@@ -60,8 +61,9 @@ def grouped(batch: Batch, groups: Any) -> tuple[list[Any], NDArray[np.intp]]:
     return names, indices.reshape(batch.shape)
 
 
-def _per_instance(batch: Batch, groups: Any) -> NDArray[Any]:
-    given = as_array(groups) if is_array(groups) else np.array(groups, dtype=object)
+def _checked_groups(batch: Batch, groups: Any) -> NDArray[Any]:
+    # NumPy would turn a list's 1 into "1" beside a string.
+    given = per_instance(batch, groups, "groups") if is_array(groups) else np.array(groups, object)
     if given.shape not in (batch.shape, ()):
         raise ValueError(
             f"groups has shape {given.shape}, but the instances have shape {batch.shape}. Give one "

@@ -12,7 +12,7 @@ from credaluq._interop.arrays import Floats, as_array
 from credaluq._scoring import predict
 from credaluq._scoring.vocabulary import look_up
 from credaluq._set import Batch, sets_of
-from credaluq._set.labels import checked_labels
+from credaluq._set.labels import checked_labels, per_instance
 
 BASELINE = "least_confidence"  # max softmax
 PLAIN_MEASURES = (BASELINE, "margin", "predictive_entropy")
@@ -35,7 +35,7 @@ def scored_rows(batch: Batch, scores: Mapping[str, Floats]) -> Batch:
 def true_classes(batch: Batch, labels: Any) -> NDArray[np.int64]:
     """Class indices, from indices or from the classes' names."""
     if batch.classes is not None and _has_text(labels):
-        labels = sets_of(batch).encode(labels)
+        labels = sets_of(batch).encode(per_instance(batch, labels, "labels"))
     return checked_labels(batch, labels)
 
 

@@ -55,7 +55,7 @@ def rejection_curve(scores: ArrayLike, correct: ArrayLike) -> RejectionCurve:
     array([0.9, 0.4, 0.4, 0.1])
     """
     values = checked_sample(scores, "scores")
-    levels, through, right_through = tally(values, checked_correct(correct, values.shape))
+    levels, through, right_through = tally(values, checked_correct(correct, scores, values.shape))
 
     # A tied group's right answers are spread evenly over it, so the expected number among those
     # kept is linear between the groups' ends.
