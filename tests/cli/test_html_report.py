@@ -1,6 +1,5 @@
 import os
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -9,35 +8,10 @@ import pytest
 
 import credaluq as cq
 from credaluq.evaluate import ood_metrics, rejection_curve
+from report_page import Page
 
+TOP = "Most uncertain instances"
 CLASSES = np.array(["cat", "dog", "eel", "fox"])
-
-
-class Page(HTMLParser):
-    """A page's elements, and each table as rows of text."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.attributes, self.tables, self.in_cell = [], set(), [], False
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes |= {name for name, _ in attributes}
-        if tag == "table":
-            self.tables.append([])
-        elif tag == "tr":
-            self.tables[-1].append([])
-        elif tag in ("td", "th"):
-            self.tables[-1][-1].append("")
-            self.in_cell = True
-
-    def handle_endtag(self, tag):
-        self.in_cell &= tag not in ("td", "th")
-
-    def handle_data(self, text):
-        if self.in_cell:
-            self.tables[-1][-1][-1] += text
 
 
 @pytest.fixture
@@ -58,7 +32,7 @@ def test_the_figures_are_the_library_s(cli, any_blocks, probs, truth):
     cli("report", "all.npz", *flags, "-o", "r.html")
     html = Path("r.html").read_text("utf-8")
     page = Page(html)
-    top, rejection, detection = page.tables
+    top = page.tables[TOP]
     scores = cq.epistemic(probs)
     assert [int(row[0]) for row in top[1:]] == list(np.argsort(-scores)[:20])
     worst, predicted = scores.argmax(), probs.mean(1).argmax(1)
@@ -67,10 +41,24 @@ def test_the_figures_are_the_library_s(cli, any_blocks, probs, truth):
     assert top[1][3:5] == [f"{chance.min():.2f} – {chance.max():.2f}", f"{scores.max():.3f}"]
     assert accuracy(html) == "73.91"
     area = rejection_curve(scores, predicted == truth).area
-    assert rejection[1][:2] == ["epistemic_log", f"{area:.4f}"]
+    assert page.rows("Rejection")["epistemic_log"]["area"] == f"{area:.4f}"
     metrics = ood_metrics(scores, cq.epistemic(other))
-    assert detection[1][1:] == [f"{x:.4f}" for x in (metrics.auroc, metrics.aupr, metrics.fpr95)]
-    assert page.tags.count("svg") == 8 + 2
+    detection = page.rows("Out-of-distribution detection")["epistemic_log"]
+    for name, value in vars(metrics).items():
+        assert detection[name.upper()] == f"{value:.4f}"
+    assert page.tags.count("svg") == 11 + 3
+
+
+def test_python_makes_the_same_page(cli):
+    data = cq.load_example()
+    np.savez("all.npz", **data)
+    flags = ["--key", "test_logits", "--labels", "all.npz", "--ood-key", "mnist_logits"]
+    ours = cli("report", "all.npz", "--logits", "--ood", "all.npz", *flags).out
+    sets, ood = (cq.CredalSet(data[key], logits=True) for key in ("test_logits", "mnist_logits"))
+    theirs = cq.report(sets, labels=data["test_labels"], ood=ood).html
+    # Only the names of the files, and the header of the rows' numbers, differ.
+    for part in (r"<dl.*<h2>Most uncertain", r"<h2>Most uncertain.*?(<tbody>.*)"):
+        assert re.findall(part, ours, re.S) == re.findall(part, theirs, re.S) != []
 
 
 def test_users_text_is_escaped_and_nothing_is_fetched(cli, long_table):
@@ -84,7 +72,9 @@ def test_users_text_is_escaped_and_nothing_is_fetched(cli, long_table):
     assert not {"script", "img", "link"} & set(page.tags)
     assert not {"src", "href", "onerror"} & page.attributes
     assert "url(" not in html and "@import" not in html
-    assert all(row[0].startswith(nasty) and row[1].startswith(nasty) for row in page.tables[0][1:])
+    assert all(
+        row[0].startswith(nasty) and row[1].startswith(nasty) for row in page.tables[TOP][1:]
+    )
 
 
 @pytest.mark.parametrize(
@@ -142,7 +132,7 @@ def test_infinite_invalid_and_constant_scores(cli, probs, truth):
     html = cli(
         "report", "p.npy", "--on-invalid", "nan", "--labels", "y.npy", "--ood", "same.npy"
     ).out
-    top = Page(html).tables[0]
+    top = Page(html).tables[TOP]
     assert (top[1][0], top[1][4]) == ("3", "inf") and "4" not in [row[0] for row in top]
     assert "1 infinite" in html and "1 instance had an invalid prediction" in html
     for page in (html, cli("report", "same.npy").out):

@@ -133,7 +133,7 @@ def test_scores_of_one_s_own(example):
 
 
 def test_masked_and_invalid_instances_are_left_out(example):
-    sets, labels, ood = example
+    sets, labels, _ = example
     members, real, own = sets.probabilities(), np.arange(300) % 5 > 0, np.arange(300.0)
     options = {"measures": "epistemic_log", "resamples": 50}
     expected = compare(members[real], labels=labels[real], scores={"own": own[real]}, **options)

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from html import escape
 
 import numpy as np
-from numpy.typing import NDArray
 
+from credaluq._interop.arrays import Floats
 from credaluq._report.markup import tag
 
 _BINS = 40
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -99,23 +98,6 @@ def histogram(measure: str, samples: list[Floats]) -> str:
     return frame.draw(marks, ticks, ("score", "instances"), f"Distribution of {measure}")
 
 
-def rejection(curves: Mapping[str, tuple[Floats, Floats]], accuracy: float, title: str) -> str:
-    """Accuracy against the share rejected, over the flat line of rejecting at random."""
-    lowest = min(accuracy, *(float(y.min()) for _, y in curves.values()))
-    frame = _Frame(500, 300, (0, 1), (max(0, lowest - max(0.1 * (1 - lowest), 0.002)), 1))
-    flat = frame.points(np.array([0.0, 1.0]), np.full(2, accuracy))
-    marks = [f'<polyline class="chance" points="{flat}"/>']
-    marks += [
-        f'<polyline class="series{n}" points="{frame.points(x, y)}">{tag("title", name)}</polyline>'
-        for n, (name, (x, y)) in enumerate(curves.items())
-    ]
-    x_ticks, y_ticks = (
-        {v: f"{100 * v:.4g}%" for v in _round_ticks(*side)} for side in (frame.x, frame.y)
-    )
-    labels = ("most uncertain instances rejected", "accuracy on the rest")
-    return frame.draw(marks, (x_ticks, y_ticks), labels, title)
-
-
 class ErrorChart:
     """Error rates against the share rejected, with one scale for every choice of curves.
 
@@ -130,7 +112,7 @@ class ErrorChart:
         top = max(1.1 * float(steady.max()), 1e-9) if self._overall > 0 else 0.01
         self.logarithmic = bool(self._overall > 0 and steady.min() < top / 10)
         if self.logarithmic:
-            self._range = (max(float(steady.min()), top / 200), top)
+            self._range = (max(0.7 * float(steady[steady > 0].min()), top / 200), top)
             decades = range(math.floor(math.log10(self._range[0])), 1)
             ticks = [n * 10.0**decade for decade in decades for n in (1, 2, 5)]
         else:

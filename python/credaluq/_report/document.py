@@ -50,7 +50,7 @@ class Report:
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
         return (
-            f'<iframe title="Uncertainty report" sandbox srcdoc="{escape(self.html)}" '
+            f'<iframe title="Uncertainty report" srcdoc="{escape(self.html)}" '
             'style="width: 100%; height: 720px; border: 0; resize: vertical"></iframe>'
         )
 

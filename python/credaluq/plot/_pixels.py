@@ -61,7 +61,7 @@ def pixels(scores: ArrayLike, *, image: ArrayLike | None = None, ax: Axes | None
         cmap=mpl.colormaps["inferno"].with_extremes(over=SKY, under="white"),
         vmin=low,
         vmax=high,
-        alpha=1 if grey is None else 0.7,
+        alpha=1 if grey is None else 0.6,
         interpolation="nearest",
         **place,
     )
