@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any
 
+from credaluq import conformal, learn
 from credaluq._utils.saving import Path, Savable, restored
-
-_MODULES = ("credaluq.conformal",)
 
 
 def load(path: Path) -> Any:
@@ -26,7 +24,6 @@ def load(path: Path) -> Any:
     ...     cq.load(os.path.join(folder, "rule.json")).accept([50, 200])
     array([ True, False])
     """
-    modules = [import_module(name) for name in _MODULES]
-    public = [getattr(module, name) for module in modules for name in module.__all__]
+    public = [getattr(module, name) for module in (conformal, learn) for name in module.__all__]
     classes = [each for each in public if isinstance(each, type) and issubclass(each, Savable)]
     return restored(path, {each._format.name: each for each in classes})
