@@ -9,6 +9,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
@@ -17,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import credaluq as cq
-from credaluq.sklearn import CredalClassifier, predict_credal
+from credaluq.sklearn import CredalClassifier, RegionClassifier, predict_credal
 
 X, CODES = make_blobs(90, centers=[[0, 0], [3, 0], [0, 3]], random_state=0)
 NAMES = np.array(["ant", "bee", "cow"])[CODES]
@@ -129,7 +130,7 @@ def test_xgboost_gives_the_same_sets_whatever_the_labels(wrap, labels):
 def test_xgboosts_eval_set_is_encoded_too():
     def losses(labels):
         model = credal(xgboost()).fit(X, labels, eval_set=[(X[:9], labels[:9])], verbose=False)
-        return model.estimators_[0].evals_result_
+        return model.estimators_[0].evals_result()
 
     assert losses(NAMES) == losses(CODES + 1) == losses(CODES)
     with pytest.raises(ValueError, match="label 0, which y lacks"):
@@ -140,7 +141,7 @@ def test_xgboosts_eval_set_is_encoded_too():
 def test_catboost_takes_categories_and_gets_a_seed_for_each_member(place):
     frame = pd.DataFrame({"name": NAMES, "x": X[:, 0]})
     given = {"fit": {}, "constructor": {}} | {place: {"cat_features": ["name"]}}
-    model = credal(catboost(**given["constructor"]), bootstrap=False)
+    model = sklearn.clone(credal(catboost(**given["constructor"]), bootstrap=False))
     model.fit(frame, CODES + 1, sample_weight=WEIGHTS, **given["fit"])
     assert model.score(frame, CODES + 1) > 0.9
     assert model.predict_uncertainty(frame).max() > 0
@@ -159,6 +160,18 @@ def test_one_boosted_model_is_sent_to_the_region(build):
         predict_credal(fitted, X)
     with pytest.warns(cq.CredalWarning, match="RegionClassifier"):
         predict_credal([fitted], X)
+    region = RegionClassifier(FrozenEstimator(fitted)).fit(X, CODES)
+    assert_allclose(predict_credal(region, X).mean(), fitted.predict_proba(X), atol=1e-6)
+
+
+def test_a_region_is_read_through_a_pipeline():
+    fitted = make_pipeline(StandardScaler(), RegionClassifier()).fit(X, NAMES)
+    sets = predict_credal(fitted, X, where=CODES == 0)
+    assert (sets.kind, list(sets.classes)) == ("shifts", ["ant", "bee", "cow"])
+    assert_allclose(sets.mean()[CODES == 0], fitted.predict_proba(X)[CODES == 0])
+    assert np.isnan(sets.mean()[CODES > 0]).all()
+    with pytest.raises(TypeError, match="one model"):
+        predict_credal(fitted, X, pseudo_count=1.0)
 
 
 @pytest.mark.parametrize("labels", [CODES, CODES == 0], ids=["three classes", "two"])
@@ -172,3 +185,11 @@ def test_the_advice_for_virtual_ensembles_works(labels):
     assert call in str(refusal.value)
     sets = eval(call, {"CredalSet": cq.CredalSet, "z": z})
     assert_allclose(sets.probabilities()[:, -1], fitted.predict_proba(X))
+
+
+@pytest.mark.parametrize("build", [cq.CredalSet, cq.CredalSet.from_binary])
+def test_one_logit_on_a_class_axis_is_refused_with_the_whole_call(build):
+    x = np.zeros((6, 4, 1))
+    with pytest.raises(ValueError, match=r"from_binary\(x\[\.\.\., 0\], member_axis=1\).*logits="):
+        build(x, logits=True)
+    assert cq.CredalSet.from_binary(x[..., 0], member_axis=1, logits=True).shape == (6,)

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import credaluq as cq
 from credaluq.active import run
-from credaluq.sklearn import CredalClassifier, predict_credal
+from credaluq.sklearn import CredalClassifier, RegionClassifier, predict_credal
 
 X, CODES = make_blobs(120, centers=[[0, 0], [4, 0], [0, 4]], random_state=0)
 Y = np.array(["ant", "bee", "cow"])[CODES]
@@ -36,6 +36,7 @@ def assert_takes_the_top(learner, measure, scores_of):
     "learner",
     [
         FOREST,
+        RegionClassifier(),
         BaggingClassifier(LogisticRegression(), random_state=0),
         CalibratedClassifierCV(GaussianNB(), cv=3),
         GridSearchCV(FOREST, {"max_depth": [3]}, cv=2),
@@ -43,7 +44,7 @@ def assert_takes_the_top(learner, measure, scores_of):
     ],
     ids=lambda learner: type(learner).__name__,
 )
-def test_an_ensemble_is_scored_by_its_members(learner):
+def test_a_learner_is_scored_by_its_credal_sets(learner):
     assert_takes_the_top(
         learner, "epistemic_log", lambda fitted: cq.epistemic(predict_credal(fitted, X))
     )

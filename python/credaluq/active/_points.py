@@ -14,7 +14,7 @@ from credaluq.active._rows import Indices, Rows
 
 # Points that would hold more numbers than this (64 MB) are projected to fewer coordinates.
 MOST_NUMBERS = 2**23
-_FEWEST_COORDINATES = 128
+_FEWEST_COORDINATES, _MOST_COORDINATES = 128, 512
 _NUMBERS_IN_A_CHUNK = 2**20
 
 
@@ -44,7 +44,8 @@ def checked_spread(spread: Any, count: int) -> CredalSet | Rows:
 def points_of(spread: CredalSet | Rows, positions: Indices, rng: np.random.Generator) -> Floats:
     """A row for each position. The rows' distances are those of `spread`, up to one factor."""
     length = _coordinates(spread, positions[:1]).shape[1]
-    width = min(length, max(MOST_NUMBERS // len(positions), _FEWEST_COORDINATES))
+    room = max(MOST_NUMBERS // len(positions), _FEWEST_COORDINATES)
+    width = length if length <= room else min(room, _MOST_COORDINATES)
     project = _projection(length, width, rng)
     points = np.empty((len(positions), width))
     step = max(_NUMBERS_IN_A_CHUNK // length, 1)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -20,6 +21,8 @@ from credaluq._scoring import predict_set, score
 from credaluq._set import CredalSet
 from credaluq._utils.stored import Format, State
 from credaluq.sklearn._fit_params import addressed
+from credaluq.sklearn._members import packages
+from credaluq.sklearn._training import fresh
 
 
 class BaseCredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -96,6 +99,12 @@ class BaseCredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, A
                 f"y has {len(classes)} class(es), {classes.tolist()}; a classifier needs two."
             )
         return np.asarray(y), classes, codes
+
+    def __sklearn_clone__(self) -> Any:
+        if "catboost" not in packages(self.estimator):
+            return super().__sklearn_clone__()
+        bare = clone(copy.copy(self).set_params(estimator=None))
+        return bare.set_params(estimator=fresh(self.estimator))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -43,7 +43,7 @@ def _takes_only_codes(estimator: Any) -> bool:
 class OnCodes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fits `estimator` on the labels' indices, and answers in the labels themselves.
 
-    Other fitted attributes, such as ``feature_importances_``, are those of ``estimator_``.
+    Other attributes, such as ``feature_importances_``, are those of ``estimator_``.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -73,7 +73,7 @@ class OnCodes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             ) from None
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not name.endswith("_") or "estimator_" not in vars(self):
+        if name.startswith("_") or "estimator_" not in vars(self):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}.")
         # The estimator inside a search predicts codes, and must not pass for one of the labels.
         if name == "best_estimator_":
