@@ -149,6 +149,16 @@ def test_past_the_limit():
         assert np.nanmax(cq.epistemic(sets.replace(on_invalid="nan"), "brier")) == 2
 
 
+def test_borrowed_bounds_that_grow_past_the_limit():
+    lower, upper = np.zeros((2, 13))
+    upper[:2] = 1
+    sets = cq.CredalSet.from_intervals(lower, upper)
+    assert cq.epistemic(sets, "brier") == 2
+    upper[:] = 1
+    with pytest.raises(ValueError, match="entropy_gap or epistemic_zero_one"):
+        cq.epistemic(sets, "brier")
+
+
 def nearly_alike(classes):
     """Nested intervals of nearly one width, so that no order holds and no bound prunes."""
     reach = (0.6 + 1e-4 * np.random.default_rng(0).random(classes)) / classes

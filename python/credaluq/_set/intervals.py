@@ -26,7 +26,9 @@ _VALUES_PER_CHUNK = 2**16
 class Intervals(Batch):
     """Two rows: the lower bounds, then the upper bounds."""
 
-    __slots__ = ()
+    # Set once a pass has found every instance within the limit. The core checks again as it
+    # scores, so borrowed arrays that change afterwards are not misread.
+    __slots__ = ("_within_limit",)
 
     kind = "intervals"
 
@@ -68,7 +70,7 @@ class Intervals(Batch):
 
     def _first_past_the_limit(self) -> tuple[tuple[int, ...], int] | None:
         """The first instance with too many classes of non-zero width, and their number."""
-        if self.n_classes <= MOST_FREE_CLASSES:
+        if self.n_classes <= MOST_FREE_CLASSES or hasattr(self, "_within_limit"):
             return None
         step = max(1, _VALUES_PER_CHUNK // self.n_classes)
         for start in range(0, self.size, step):
@@ -77,6 +79,7 @@ class Intervals(Batch):
             counts = (bounds[:, 0] < bounds[:, 1]).sum(1)
             if (rows := np.flatnonzero(counts > MOST_FREE_CLASSES)).size:
                 return position(start + int(rows[0]), self.shape), int(counts[rows[0]])
+        self._within_limit = True
         return None
 
     def diagnose(self, index: tuple[int, ...]) -> InvalidPrediction:

@@ -2,47 +2,12 @@
 
 use super::game::{Game, Greedy, Rules};
 use super::instance::{Found, largest};
+use super::payoffs::Table;
 use super::set::Set;
-use crate::lanes::Matrix;
 use crate::loss::Costs;
 use crate::runtime::{Outcome, Watch, filled};
 use crate::solvers::{Bracket, TIE, argmax, dot, first_best};
 use crate::tasks::Extreme;
-
-/// The payoffs, which are the negative costs scaled to lie within ±1.
-struct Table {
-    /// Actions by classes.
-    payoffs: Vec<f64>,
-    /// Each action's classes, from the one that pays most.
-    orders: Vec<u32>,
-    classes: usize,
-    scale: f64,
-}
-
-impl Table {
-    fn new(costs: &Costs, watch: &Watch) -> Outcome<Self> {
-        let given = costs.payoffs();
-        let (classes, size) = (given.rows, given.rows * given.columns);
-        let (mut payoffs, mut orders) = (filled(0.0, size, watch)?, filled(0, size, watch)?);
-        let rows = payoffs.chunks_exact_mut(classes).zip(orders.chunks_exact_mut(classes));
-        for (action, (row, order)) in rows.enumerate() {
-            for class in 0..classes {
-                (row[class], order[class]) = (given.at(class, action), class as u32);
-            }
-            order.sort_by(|&a, &b| row[b as usize].total_cmp(&row[a as usize]));
-            watch.tick(16 * classes)?;
-        }
-        Ok(Self { payoffs, orders, classes, scale: costs.scale() })
-    }
-
-    fn row(&self, action: usize) -> &[f64] {
-        &self.payoffs[action * self.classes..][..self.classes]
-    }
-
-    fn order(&self, action: usize) -> impl DoubleEndedIterator<Item = usize> {
-        self.orders[action * self.classes..][..self.classes].iter().map(|&class| class as usize)
-    }
-}
 
 pub struct Actions {
     table: Table,
@@ -137,11 +102,11 @@ impl Actions {
         if !self.overlaps_every_interval(action) {
             return Ok(Some(false));
         }
-        self.game.point.clone_from(&self.centre);
         if action == argmax(&self.central) {
+            self.game.point.clone_from(&self.centre);
             return Ok(Some(true));
         }
-        set.vertex(self.table.order(action), &mut self.game.point);
+        self.game.start(set, self.table.order(action));
         let lead =
             self.play(set, Some(action), |lead| lead.upper <= TIE || lead.lower > TIE, watch)?;
         // A lead of exactly the threshold, give or take rounding, is a tie.
@@ -155,7 +120,7 @@ impl Actions {
         enough: impl Fn(Bracket) -> bool,
         watch: &Watch,
     ) -> Outcome<Bracket> {
-        let payoffs = Matrix::new(&self.table.payoffs, self.table.classes);
+        let payoffs = self.table.matrix();
         self.game.solve(
             set,
             Rules { payoffs, contenders: &self.contenders, against },
@@ -180,8 +145,7 @@ impl Actions {
                 let (goal, floor) =
                     ((1e-11 / self.table.scale.max(1.0)).max(1e-14), self.highest_lower);
                 // Often the action of highest lower payoff is still the best where it pays least.
-                self.game.point.clone_from(&self.centre);
-                set.vertex(self.table.order(argmax(&self.lowers)).rev(), &mut self.game.point);
+                self.game.start(set, self.table.order(argmax(&self.lowers)).rev());
                 let open = |bracket: Bracket| bracket.upper - bracket.lower.max(floor);
                 let bracket = self.play(set, None, |bracket| open(bracket) <= goal, watch)?;
                 self.truth.clone_from(&self.game.point);

@@ -78,9 +78,35 @@ impl Farthest {
         (self.largest, self.pair) = (0.0, (0, 0));
         self.hopefuls.clear();
         self.hopefuls.extend(0..self.groups.len() as u32);
+        self.guess(simd);
         let whole = self.block(simd, 0..self.base.len(), 0..self.groups.len());
         self.search(simd, whole, watch)?;
         Ok(self.pair)
+    }
+
+    /// A good pair to beat, from letting the truth and the prediction answer each other.
+    #[simd]
+    fn guess<S: Simd>(&mut self, simd: S) {
+        let (groups, mut prediction) = (self.groups.len(), 0);
+        for _ in 0..2 {
+            let Block { bound, truth, .. } =
+                self.block(simd, prediction..prediction + 1, 0..groups);
+            self.hopefuls.truncate(groups);
+            if bound <= self.to_beat() {
+                return;
+            }
+            (self.largest, self.pair) = (bound, (truth, prediction));
+            for (other, (base, losses)) in self.base.iter().zip(&self.losses).enumerate() {
+                let mut sum = Wide::all(simd, 0.0);
+                for d in 0..DEPTH {
+                    sum += quad(simd, &self.vertices.rises[truth], d) * quad(simd, losses, d);
+                }
+                let value = self.own[truth] + base + sum.reduce_sum();
+                if value > self.largest {
+                    (self.largest, self.pair, prediction) = (value, (truth, other), other);
+                }
+            }
+        }
     }
 
     #[simd]

@@ -10,9 +10,9 @@ use crate::lanes::Matrix;
 use crate::runtime::{Outcome, Watch};
 use crate::solvers::{Bracket, Problem, Simplex, dot, normalise};
 
-/// Payoffs lie within ±1 and their differences within ±2, so this less one is positive, and
+/// No payoff, and no difference of two, is above this. The rows hold how far below it they lie.
 const CEILING: f64 = 2.0;
-/// this is above any such result.
+/// More than any payoff can lie below the ceiling.
 const LIMIT: f64 = 2.0 * CEILING + 1.0;
 
 /// The largest expectation of any gains over a set.
@@ -72,7 +72,7 @@ impl Rules<'_> {
 
 #[derive(Default)]
 pub struct Game {
-    /// Where the search starts, and afterwards the point that gives the upper bound.
+    /// The point that gives the upper bound.
     pub point: Vec<f64>,
     trial: Vec<f64>,
     actions: Vec<usize>,
@@ -85,6 +85,12 @@ pub struct Game {
 }
 
 impl Game {
+    /// Lets the search start at the vertex that fills the classes in `order`.
+    pub fn start(&mut self, set: &Set, order: impl Iterator<Item = usize>) {
+        self.point.resize(set.classes(), 0.0);
+        set.vertex(order, &mut self.point);
+    }
+
     /// Bounds on the least best payoff. Ends once they are `enough`, or can be no better.
     pub fn solve(
         &mut self,

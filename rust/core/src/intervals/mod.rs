@@ -16,6 +16,7 @@ mod game;
 mod hartley;
 mod instance;
 mod named;
+mod payoffs;
 mod row;
 mod score;
 mod set;

@@ -90,7 +90,7 @@ impl Set {
             _ => return false,
         };
         if surplus.abs() > ROUNDING {
-            let total = if surplus > -0.5 { 1.0 + surplus } else { side.iter().sum() };
+            let total: f64 = side.iter().sum();
             side.iter_mut().for_each(|bound| *bound /= total);
         }
         other.copy_from_slice(side);

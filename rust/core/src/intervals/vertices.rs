@@ -1,7 +1,7 @@
 //! A set's vertices. Each has every class but at most one at an end of its interval.
 
 use super::set::{ROUNDING, Set};
-use crate::runtime::{Outcome, Stop};
+use crate::runtime::{Outcome, require};
 
 /// With this many classes of non-zero width there are up to 5,544 vertices, and each further class
 /// doubles them.
@@ -29,11 +29,10 @@ impl Vertices {
     pub fn list(&mut self, set: &Set) -> Outcome {
         self.classes.clear();
         self.classes.extend(set.free_classes());
-        if self.classes.len() > MOST_FREE {
-            return Err(Stop::Refused(
-                "Smooth divergences need at most 12 classes of non-zero width.",
-            ));
-        }
+        require(
+            self.classes.len() <= MOST_FREE,
+            "past 12 classes of non-zero width, use entropy_gap or epistemic_zero_one",
+        )?;
         self.classes.sort_by(|&a, &b| set.width(b).total_cmp(&set.width(a)));
         (self.widths, self.ahead, self.rise) = Default::default();
         for (at, &class) in self.classes.iter().enumerate().rev() {

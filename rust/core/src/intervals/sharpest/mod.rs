@@ -4,6 +4,7 @@
 //! With each term replaced by its chord, the best point is a greedy fill, in which one class lies
 //! inside its interval. Only that class's chord overstates, so its interval is cut there.
 
+mod chord;
 mod relaxation;
 
 use std::collections::BinaryHeap;
@@ -12,9 +13,10 @@ use super::row::Row;
 use super::set::Set;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
-use relaxation::{Chord, Relaxation, Relaxed};
+use chord::Chord;
+use relaxation::{Relaxation, Relaxed};
 
-pub use relaxation::Term;
+pub use chord::Term;
 
 /// The steps after which a search gives up: some 100,000 nodes, or a tenth of a second.
 const BUDGET: usize = 1 << 23;
