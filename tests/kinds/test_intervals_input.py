@@ -66,7 +66,7 @@ def test_an_invalid_instance(lower, upper, reason, class_index, words):
 def test_within_the_tolerance():
     thirds = from_intervals([0.1] * 3, [0.33] * 3)
     assert_close(np.array(thirds.bounds()), np.full((2, 3), 1 / 3), 1e-15)
-    with pytest.raises(cq.InvalidPrediction, match="tolerance=0.001"):
+    with pytest.raises(cq.InvalidPrediction, match=r"tolerance=0\.001"):
         thirds.replace(tolerance=0.001).bounds()
     # Bounds that cross a little are put in order, so a swap that passes is still read rightly.
     assert_close(
@@ -96,6 +96,7 @@ def test_rounding_moves_no_bound():
         (lambda: from_intervals(np.zeros((2, 3)), np.ones(3)), r"lower has shape \(2, 3\)"),
         (lambda: from_intervals(0.1, 0.9), "classes"),
         (lambda: from_intervals([[0.1]], [[0.9]]), "class 1 of two"),
+        (lambda: from_intervals([0.7, 0.6, 0.2], [0.8, 0.9, 0.3]).mean(), "class 1 of two"),
         (lambda: from_intervals(LOWER, UPPER, logits=True), "from_shifts"),
         (lambda: from_intervals(LOWER, UPPER, convex=False), "no members for convex=False"),
         (lambda: from_intervals(LOWER, UPPER).replace(convex=False), "no members for convex=False"),
@@ -141,10 +142,23 @@ def test_data_frames_are_read_by_name():
     pd = pytest.importorskip("pandas")
     lower, upper = (pd.DataFrame(side, columns=list("abc")) for side in bounds_of("envelope", 4, 3))
     assert from_intervals(lower, upper).classes.tolist() == list("abc")
-    with pytest.raises(ValueError, match="columns"):
+    with pytest.raises(ValueError, match="upper has the columns"):
         from_intervals(lower, upper[list("cab")])
     with pytest.raises(ValueError, match="another order"):
         from_intervals(lower, upper[::-1])
+    lower.index = upper.index = list("wxyz")
+    assert from_intervals(lower, upper).ids.tolist() == list("wxyz")
+    assert cq.CredalSet([lower / lower.sum(axis=1).to_numpy()[:, None]]).envelope().ids[3] == "z"
+
+
+def test_xarray_is_read_by_name():
+    xr = pytest.importorskip("xarray")
+    bounds = bounds_of("envelope", 8, 3).reshape(2, 2, 4, 3)
+    dims, coords = ("y", "x", "class"), {"class": list("abc")}
+    lower, upper = (xr.DataArray(side, dims=dims, coords=coords) for side in bounds)
+    sets = from_intervals(lower.transpose("class", "y", "x"), upper.sel({"class": list("cab")}))
+    assert sets.classes.tolist() == list("abc")
+    assert_same_bits(cq.score(sets), cq.score(from_intervals(*bounds)))
 
 
 @pytest.mark.parametrize("options", [{}, {"smoothing": 0.1}, {"convex": False}, {"logits": True}])
@@ -178,3 +192,11 @@ def test_an_envelope_keeps_names_masks_and_invalid_instances():
     assert envelope.classes.tolist() == list("abc")
     with pytest.warns(cq.CredalWarning, match="^1 instance had an invalid"):
         assert np.isnan(cq.epistemic(envelope)).tolist() == [False, True, False, True, False]
+
+
+def test_the_envelope_of_shifts_is_that_of_their_members():
+    logits = np.random.default_rng(0).normal(size=(20, 5))
+    shifted = cq.CredalSet.from_shifts(logits, down=0.5, up=1.0, classes=list("abcde"))
+    written_out = cq.CredalSet(shifted.probabilities())
+    assert shifted.envelope().classes.tolist() == list("abcde")
+    assert_tables_close(cq.score(shifted.envelope()), cq.score(written_out.envelope()))

@@ -1,4 +1,4 @@
-"""Interval sets with too many vertices to list: other oracles, the limit, and the search's budget."""
+"""Interval sets with too many vertices to list: other oracles, the limit, and the budget."""
 
 import os
 import subprocess

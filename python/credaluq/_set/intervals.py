@@ -9,6 +9,7 @@ import numpy as np
 
 from credaluq._engine import core
 from credaluq._interop.arrays import Floats, as_floats, as_numbers, is_array
+from credaluq._interop.naming import is_xarray
 from credaluq._set.axes import arrange
 from credaluq._set.batch import Batch
 from credaluq._set.diagnosis import SKIP
@@ -19,6 +20,11 @@ from credaluq._utils.errors import InvalidPrediction, instance_name, position
 MOST_FREE_CLASSES = 12
 _LEAST_BOUND = -1e-6
 
+_SIDES = ("lower", "upper")
+_BINARY = (
+    "For bounds on class 1 of two, pass np.column_stack([1 - upper, lower]) and "
+    "np.column_stack([1 - lower, upper])."
+)
 _NEED_VERTICES = ("epistemic", "total_lower", "total_upper")
 _VALUES_PER_CHUNK = 2**16
 
@@ -102,7 +108,7 @@ class Intervals(Batch):
                 "Bounds are probabilities, not logits. If these are p ± a margin, pass "
                 "np.clip(bounds, 0, 1); for bounds on logits, see CredalSet.from_shifts."
             )
-        bound = f"the {('lower', 'upper')[side]} bound of {self._class_name(class_index)}"
+        bound = f"the {_SIDES[side]} bound of {self._class_name(class_index)}"
         return InvalidPrediction(
             index,
             None,
@@ -137,6 +143,8 @@ class Intervals(Batch):
         mend = "Bounds are probabilities of classes that exclude each other; check class_axis."
         if most == 0:
             mend = "If this is padding, leave it out with from_intervals(..., where=mask)."
+        elif not index:
+            mend = f"Bounds with one axis are one instance's classes. {_BINARY}"
         problem = (
             f"the set is empty: the {side} bounds sum to {total:.9g}, which is "
             f"{'above' if too_much else 'below'} 1 by more than tolerance={self.options.tolerance}"
@@ -157,11 +165,21 @@ def _require_convex(options: Options) -> None:
         )
 
 
+def _check_shapes(lower: tuple[int, ...], upper: tuple[int, ...]) -> None:
+    if lower != upper or not lower:
+        raise ValueError(
+            f"lower has shape {lower} and upper {upper}; both need the same shape, (instances…, "
+            "classes). To share a bound, pass *np.broadcast_arrays(lower, upper)."
+        )
+    if lower[1:] == (1,):
+        raise ValueError(f"The bounds have shape {lower}: one class. {_BINARY}")
+
+
 def from_intervals(
     lower: Any,
     upper: Any,
     *,
-    class_axis: int = -1,
+    class_axis: Any = None,
     classes: Any = None,
     where: Any = None,
     logits: bool = False,
@@ -178,20 +196,15 @@ def from_intervals(
             "from_intervals takes bounds on probabilities, so it has no logits=True. For a range "
             "around each logit, use CredalSet.from_shifts(logits, down=..., up=...).envelope()."
         )
-    given = {"lower": lower, "upper": upper}
-    lower, upper = (x if is_array(x) else as_numbers(x, name) for name, x in given.items())
-    shapes = [tuple(x.shape if hasattr(x, "shape") else np.shape(x)) for x in (lower, upper)]
-    if shapes[0] != shapes[1] or not shapes[0]:
-        raise ValueError(
-            f"lower has shape {shapes[0]} and upper {shapes[1]}; both need the same shape, "
-            "(instances…, classes). To share a bound, pass np.broadcast_arrays(lower, upper)."
-        )
-    if shapes[0][-1] == 1 and class_axis == -1:
-        raise ValueError(
-            f"The bounds have shape {shapes[0]}: one class. For bounds on class 1 of two, pass "
-            "np.concatenate([1 - upper, lower], -1) and np.concatenate([1 - lower, upper], -1)."
-        )
-    arrays, axes, columns = arrange([lower, upper], None, class_axis, False)
+    given = [
+        x if is_array(x) else as_numbers(x, side)
+        for x, side in zip((lower, upper), _SIDES, strict=True)
+    ]
+    # xarray's axes are found and put in order by their names.
+    if not any(map(is_xarray, given)):
+        class_axis = -1 if class_axis is None else class_axis
+        _check_shapes(*(np.shape(x) for x in given))
+    arrays, axes, columns = arrange(given, None, class_axis, False, _SIDES)
     return Intervals(arrays, options, axes=axes, columns=columns, classes=classes, where=where)
 
 
@@ -204,4 +217,4 @@ def envelope_of(batch: Batch) -> Intervals:
     batch.run(core.describe, "bounds", 0, batch.size, bounds)
     options = DEFAULTS._replace(on_invalid=batch.options.on_invalid)
     envelope = Intervals((bounds,), options, where=batch.where, ids=batch.ids)
-    return envelope.changed(classes=batch.classes)
+    return envelope.changed(classes=batch.classes, dims=batch.dims)
