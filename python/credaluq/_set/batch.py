@@ -166,7 +166,8 @@ class Batch(ABC):
     def state(self) -> State:
         """What a pickle holds."""
         fields = {name: getattr(self, name) for name in Batch.__slots__}
-        return fields | {"kind": self.kind, "options": self.options._asdict()}
+        dims = self.dims and tuple(map(tuple, self.dims))
+        return fields | {"kind": self.kind, "options": self.options._asdict(), "dims": dims}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -174,7 +175,7 @@ class Batch(ABC):
             state["arrays"], Options(**state["options"]), axes=state["axes"], ids=state["ids"]
         )
         batch.classes, batch.where = state["classes"], state["where"]
-        batch.dims = state["dims"]
+        batch.dims = state["dims"] and tuple(Dim(*dim) for dim in state["dims"])
         if batch.classes is not None:
             batch.classes.flags.writeable = False
         return batch
