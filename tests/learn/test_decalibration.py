@@ -113,7 +113,7 @@ def test_a_frame_names_the_classes(labelled, names):
     ("mistake", "message"),
     [
         (lambda z, y: Decalibration(0), "above 0"),
-        (lambda z, y: Decalibration().up_, "not fitted"),
+        (lambda z, y: Decalibration().predict_credal(z), "not fitted"),
         (lambda z, y: Decalibration().fit(z, y[1:]), r"labels has shape \(599,\)"),
         (lambda z, y: Decalibration().fit(z, np.eye(4)[y]), "one-hot"),
         (lambda z, y: Decalibration().fit(z, y + 1), "from 0 to 3"),

@@ -208,8 +208,34 @@ def test_frames_are_matched_by_name(model, library):
     np.testing.assert_allclose(mixed.probabilities(), plain.probabilities())
     with pytest.raises(ValueError, match=r"\['z'\] are missing and \['q'\] are new"):
         region.shifts(frame(dict(zip("vwxyq", model[0].T, strict=True))))
-    with pytest.raises(ValueError, match="Leave classes out"):
+    with pytest.raises(ValueError, match="in another order"):
         region.predict_credal(features, logits, classes=list("dcba"))
+
+
+def test_labelled_arrays_are_matched_by_name(model):
+    xarray = pytest.importorskip("xarray")
+    features = xarray.DataArray(model[0], {"unit": list("vwxyz")}, ["row", "unit"])
+    logits = xarray.DataArray(model[1], {"class": list("abcd")}, ["row", "class"])
+    region = LikelihoodRegion().fit(features, logits)
+    turned = region.predict_credal(features[:, ::-1], logits[:, ::-1])
+    assert turned.classes.tolist() == list("abcd")
+    np.testing.assert_allclose(turned.bounds(), region.predict_credal(*model).bounds())
+
+
+def test_other_columns_in_a_frame_are_refused(model):
+    frame = pytest.importorskip("pandas").DataFrame
+    with pytest.raises(ValueError, match=r"\['id'\]. Pass only the columns of logits"):
+        LikelihoodRegion().fit(
+            model[0], frame(model[1], columns=list("abcd")).assign(id=range(600))
+        )
+    with pytest.raises(TypeError, match="Every column of features must hold numbers"):
+        LikelihoodRegion().fit(frame(model[0]).assign(colour="red"), model[1])
+
+
+def test_a_column_of_embeddings(model):
+    arrow = pytest.importorskip("pyarrow")
+    region, column = LikelihoodRegion().fit(*model), arrow.chunked_array([model[0].tolist()])
+    np.testing.assert_array_equal(region.shifts(column), region.shifts(model[0]))
 
 
 def test_rows_in_different_orders_are_refused(model):
@@ -244,6 +270,7 @@ def test_bad_numbers_are_named(model):
         (lambda f, z: LikelihoodRegion().fit(f[1:], z), r"\(599,\), but logits for \(600,\)"),
         (lambda f, z: LikelihoodRegion().fit(f[:0], z[:0]), "no instances"),
         (lambda f, z: LikelihoodRegion().fit(np.ones((2, 8193)), z[:2]), "limit is 8,192"),
+        (lambda f, z: LikelihoodRegion().fit(f[:2], np.ones((2, 8193))), "8,193 classes"),
         (lambda f, z: LikelihoodRegion().fit(f * 1e200, z), "squares"),
         (lambda f, z: LikelihoodRegion().fit(f, z).predict_credal(z, f), "5 columns, but had 4"),
     ],

@@ -1,6 +1,7 @@
 """RegionModel finds each network's features, and gives what LikelihoodRegion gives on them."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -91,6 +92,14 @@ def test_the_head_is_the_layer_that_makes_the_output(rows):
 
     model = TwoHeads()
     assert_region(sets_of(model, rows), model.body(rows).relu(), model(rows)["logits"])
+
+
+def test_another_threads_pass_is_not_taken_for_ours(network, rows):
+    network.eval()
+    with ThreadPoolExecutor(1) as pool:
+        meanwhile = Then(lambda z: (pool.submit(network, rows + 1).result(), z)[1])
+        sets = sets_of(nn.Sequential(network, meanwhile), rows)
+    assert_region(sets, network[:2](rows), network(rows))
 
 
 def test_an_unclear_head_must_be_named(network, rows):

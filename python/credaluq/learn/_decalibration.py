@@ -18,7 +18,6 @@ from credaluq._utils.stored import Format, State
 from credaluq.learn._inputs import (
     Rows,
     Table,
-    check_row_order,
     chunks,
     fitting_logits,
     logit_table,
@@ -26,6 +25,7 @@ from credaluq.learn._inputs import (
     warn_unless_logits,
 )
 from credaluq.learn._likelihood import LARGEST_STEP, Shares, allowed_loss, loss_curves
+from credaluq.learn._names import check_row_order
 
 # Stands in for a shift without bound. It takes any probability that a float can hold to 0 or 1.
 _UNBOUNDED = 1000.0
@@ -135,16 +135,16 @@ class Decalibration(Savable):
     @property
     def down_(self) -> Floats:
         """How far each logit may fall: (K,), at least 0."""
-        return self._require_fitted().down.copy()
+        return self._require_fitted(AttributeError).down.copy()
 
     @property
     def up_(self) -> Floats:
         """How far each logit may rise: (K,), at least 0."""
-        return self._require_fitted().up.copy()
+        return self._require_fitted(AttributeError).up.copy()
 
-    def _require_fitted(self) -> _Fit:
+    def _require_fitted(self, error: type[Exception] = ValueError) -> _Fit:
         if self._fit is None:
-            raise ValueError("This Decalibration is not fitted. Call its fit first.")
+            raise error("This Decalibration is not fitted. Call its fit first.")
         return self._fit
 
     def __repr__(self) -> str:

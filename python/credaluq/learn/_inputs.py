@@ -1,4 +1,4 @@
-"""Features and logits as tables that are read some rows at a time, and matched by their names."""
+"""Features and logits as tables that are read some rows at a time."""
 
 from __future__ import annotations
 
@@ -10,10 +10,19 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from credaluq._interop.arrays import Floats, as_array, as_floats, as_numbers, column_names
+from credaluq._interop.arrays import Floats, as_array, as_floats, as_numbers, is_frame
 from credaluq._set import CredalSet
+from credaluq._set.class_names import check_column_order
 from credaluq._set.diagnosis import bad_value
+from credaluq._set.shifts import MOST_CLASSES
 from credaluq._utils.errors import InvalidPrediction, position, warn
+from credaluq.learn._names import (
+    are_positions,
+    check_only_logits,
+    check_row_order,
+    column_order,
+    plain_names,
+)
 
 Rows: TypeAlias = slice | NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_] | None
@@ -61,32 +70,24 @@ class Table:
 
     def as_in_fit(self, width: int, names: list[Any] | None) -> Self:
         """The table with the columns that `fit` saw, in that order."""
-        own = self.names
-        if own is not None and names is not None and own != names:
-            places = {name: place for place, name in enumerate(own)}
-            if len(places) == len(own) == len(names) and set(own) == set(names):
-                return replace(self, names=names, order=[places[name] for name in names])
-            if not (_are_positions(own) or _are_positions(names)):
-                missing = [name for name in names if name not in places]
-                unknown = sorted(set(own) - set(names), key=places.__getitem__)
-                raise ValueError(
-                    f"The columns of {self.title} differ from those in fit: {missing!s:.200} are "
-                    f"missing and {unknown!s:.200} are new. Pass the same columns, each once, or "
-                    "an array to match them by position."
-                )
+        if (order := column_order(self.title, self.names, names)) is not None:
+            return replace(self, names=names, order=order)
         if self.width != width:
             raise ValueError(
                 f"{self.title} has {self.width:,} columns, but had {width:,} in fit. Pass those "
                 "of the same model, with the instances on the first axis."
             )
-        return self if names is None or not _are_positions(own) else replace(self, names=names)
+        return (
+            self if names is None or not are_positions(self.names) else replace(self, names=names)
+        )
 
 
 def feature_table(features: Any) -> Table:
-    names = _plain_names(features)
+    names = plain_names(features)
     # h5py, Zarr and Dask have chunks, and hand over a slice without loading the rest.
-    if not (_is_sparse(features) or (hasattr(features, "chunks") and features.ndim == 2)):
-        features = as_numbers(features, "features")
+    on_disk = hasattr(features, "chunks") and getattr(features, "ndim", None) == 2
+    if not (on_disk or _is_sparse(features)):
+        features = _numbers(features, "features")
     shape = tuple(features.shape)
     if len(shape) < 2 or shape[-1] == 0:
         raise ValueError(
@@ -99,11 +100,18 @@ def feature_table(features: Any) -> Table:
 
 def logit_table(logits: Any, instances: tuple[int, ...] | None = None) -> Table:
     """One logit for each instance is that of class 1 of two. `instances` is their known shape."""
-    names, values = _plain_names(logits), as_numbers(logits, "logits")
+    names, values = plain_names(logits), _numbers(logits, "logits")
+    if is_frame(logits) and values.shape[-1] > 1:
+        check_only_logits(logits)
     if values.ndim == 1 or values.shape == instances:
         values = values[..., None]
     if values.ndim == 0 or values.shape[-1] == 0:
         raise ValueError(f"logits must have the shape (instances, classes); got {values.shape}.")
+    if values.shape[-1] > MOST_CLASSES:
+        raise ValueError(
+            f"logits has {values.shape[-1]:,} classes on its last axis; the limit is "
+            f"{MOST_CLASSES:,}. Keep the classes that matter."
+        )
     if values.shape[-1] == 1:
         names, values = None, two_classes(as_floats(values, "logits"))
     return Table("logits", _with_two_axes(values), values.shape[:-1], names)
@@ -119,22 +127,6 @@ def paired_tables(features: Any, logits: Any) -> tuple[Table, Table]:
         )
     check_row_order(features, logits, "features and logits")
     return first, second
-
-
-def check_row_order(first: Any, second: Any, titles: str) -> None:
-    """Rows are paired by position, which would misread pandas indices in different orders."""
-    left, right = (getattr(value, "index", None) for value in (first, second))
-    if not (hasattr(left, "equals") and hasattr(right, "equals")):
-        return
-    one: Any = left
-    other: Any = right
-    if one.equals(other) or not one.isin(other).all():
-        return
-    if not (_are_positions(one.tolist()) or _are_positions(other.tolist())):
-        raise ValueError(
-            f"{titles} have the same index in different orders. Align them, as in "
-            "second.loc[first.index], or pass arrays to pair the rows by position."
-        )
 
 
 def chunks(size: int, width: int, where: Mask) -> Iterator[Rows]:
@@ -182,17 +174,14 @@ def warn_unless_logits(values: Floats) -> None:
 
 def shifted_sets(logits: Table, down: Floats, up: Floats, options: dict[str, Any]) -> CredalSet:
     """The sets, with the logits' own class names unless `options` has others."""
-    classes, names = options.get("classes"), logits.names
-    if classes is None:
-        options = options | {"classes": names}
-    elif names is not None and not isinstance(classes, str) and not _are_positions(names):
-        given = np.asarray(classes, dtype=object).tolist()
-        if given != names and set(given) == set(names):
-            raise ValueError(
-                f"classes is {given!s:.200}, but the logits name their columns {names!s:.200}. "
-                "Leave classes out."
-            )
-    return CredalSet.from_shifts(logits.whole(), down=down, up=up, **options)
+    if "class_axis" in options:
+        raise TypeError("The classes are on the last axis; move them there, and drop class_axis.")
+    if options.get("classes") is None:
+        options = options | {"classes": logits.names}
+    sets = CredalSet.from_shifts(logits.whole(), down=down, up=up, **options)
+    if not are_positions(logits.names):
+        check_column_order("The table of logits", logits.names, sets.classes)
+    return sets
 
 
 def two_classes(logit: Floats) -> Floats:
@@ -206,17 +195,16 @@ def _with_two_axes(values: Any) -> Any:
     return values if values.ndim == 2 else values.reshape(-1, values.shape[-1])
 
 
-def _plain_names(value: Any) -> list[Any] | None:
-    """Column names in types that can be saved without a pickle."""
-    if (names := column_names(value)) is None:
-        return None
-    items = (name.item() if isinstance(name, np.generic) else name for name in names)
-    return [name if isinstance(name, str | int | float) else str(name) for name in items]
-
-
-def _are_positions(names: list[Any] | None) -> bool:
-    """No names, or the 0, 1, 2… of a frame that was given none."""
-    return names is None or names == list(range(len(names)))
+def _numbers(value: Any, title: str) -> NDArray[Any]:
+    try:
+        return as_numbers(value, title)
+    except TypeError as error:
+        if not is_frame(value):
+            raise
+        raise TypeError(
+            f"Every column of {title} must hold numbers. Drop any id or label column, and encode "
+            "categories as indicators."
+        ) from error
 
 
 def _is_sparse(value: Any) -> bool:

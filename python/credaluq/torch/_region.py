@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from tempfile import TemporaryFile
 from typing import IO, Any, Self
 
@@ -19,7 +18,7 @@ from credaluq._utils.stored import Format, State
 from credaluq.learn import LikelihoodRegion
 from credaluq.learn._inputs import two_classes
 from credaluq.learn._spread import check_width
-from credaluq.torch._batches import joined, running, without_padding
+from credaluq.torch._batches import joined, without_padding
 from credaluq.torch._region_head import HeadReader, layered, named_head
 
 _FORMAT = Format("RegionModel")
@@ -69,6 +68,7 @@ class RegionModel:
         named_head(layered(model), head)
         _check_task(layered(model))
         self.model, self.head = model, head
+        self._found: nn.Module | None = None
         settings = LikelihoodRegion(alpha, penalty=penalty)
         self.alpha, self.penalty = settings.alpha, settings.penalty
 
@@ -77,20 +77,22 @@ class RegionModel:
     ) -> Self:
         """Learn the region from the network's training inputs, or others like them.
 
-        ``inputs``, ``device`` and ``progress`` are as in `credaluq.torch.predict_credal`. Targets
-        and the order of the rows do not matter. Tokens outside a batch's ``attention_mask`` are
+        ``inputs``, ``device`` and ``progress`` are as in `credaluq.torch.predict_credal`. They may be
+        shuffled, and need no targets. Tokens outside a batch's ``attention_mask`` are
         left out. The inputs are read once, and their features wait in a temporary file.
         """
         region = LikelihoodRegion(self.alpha, penalty=self.penalty)
+        reader = self._reader(None)
         with TemporaryFile() as first, TemporaryFile() as second:
             all_features, all_logits = _RowFile(first), _RowFile(second)
-            with self._reading(inputs, device, progress, ordered=False) as readings:
+            with reader.running(inputs, device, progress, ordered=False) as readings:
                 for batch, features, logits in readings:
                     check_width(features.shape[-1])
                     real = _real_tokens(batch, logits.shape[:-1])
                     all_features.add(features[real])
                     all_logits.add(logits[real])
             self.region_ = region.fit(all_features.mapped(), all_logits.mapped())
+        self._found = reader.head
         return self
 
     def predict_credal(
@@ -114,7 +116,7 @@ class RegionModel:
                 raise TypeError(f"RegionModel reads {name} from the model's head; leave it out.")
         where = options.pop("where", None)
         blocks: list[NDArray[Any]] = []
-        with self._reading(inputs, device, progress, ordered=True) as readings:
+        with self._reader(self._found).running(inputs, device, progress, ordered=True) as readings:
             for _, features, logits in readings:
                 blocks.append(self._block(features, logits))
                 if len(blocks) == 1:  # A bad option should cost one batch, not the whole run.
@@ -122,18 +124,9 @@ class RegionModel:
         whole, real = joined(blocks)
         return self._as_sets(whole, options | {"where": without_padding(where, real)})
 
-    @contextmanager
-    def _reading(
-        self, inputs: Any, device: Any, progress: bool, *, ordered: bool
-    ) -> Iterator[Iterator[tuple[Any, NDArray[Any], NDArray[Any]]]]:
-        """Each batch, with its features and logits."""
+    def _reader(self, found: nn.Module | None) -> HeadReader:
         model = layered(self.model)
-        reader = HeadReader(model, named_head(model, self.head))
-        with (
-            running([model], inputs, device=device, progress=progress, ordered=ordered) as batches,
-            reader.listening(),
-        ):
-            yield ((batch, *reader.read(batch, device)) for batch in batches)
+        return HeadReader(model, named_head(model, self.head if found is None else found))
 
     def _block(self, features: NDArray[Any], logits: NDArray[Any]) -> NDArray[Any]:
         """The logits, down and up: (batch, …, 3, classes)."""
@@ -195,9 +188,9 @@ def _real_tokens(batch: Any, instances: tuple[int, ...]) -> Any:
 
 
 def _check_task(model: nn.Module) -> None:
-    config = getattr(model, "config", None)
+    config: Any = getattr(model, "config", None)
     task = getattr(config, "problem_type", None)
-    if task in ("regression", "multi_label_classification") and config.num_labels > 1:  # type: ignore[union-attr]
+    if task in ("regression", "multi_label_classification") and config.num_labels > 1:
         raise ValueError(
             f"This model's problem_type is {task!r}, so its outputs are no classes that exclude "
             "each other. For many labels, fit a credaluq.learn.LikelihoodRegion on each logit."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from credaluq._interop.arrays import as_array
-from credaluq.torch._batches import forward
+from credaluq.torch._batches import forward, running
 from credaluq.torch._graphs import is_graph
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
@@ -72,43 +73,57 @@ class HeadReader:
     """Runs a model on batches. The first settles which layer is the head, unless one is named."""
 
     def __init__(self, model: nn.Module, head: nn.Module | None) -> None:
-        self._model, self._head = model, head
+        self._model, self.head = model, head
+        self._thread = threading.get_ident()
         self._calls: deque[_Call] = deque(maxlen=_CALLS_KEPT)
         self._ends_in_probabilities: bool | None = None
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
-        layers = filter(_is_linear, self._model.modules()) if self._head is None else [self._head]
+    def running(
+        self, inputs: Any, device: Any, progress: bool, *, ordered: bool
+    ) -> Iterator[Iterator[tuple[Any, NDArray[Any], NDArray[Any]]]]:
+        """Each batch, with its features and logits."""
+        layers = filter(_is_linear, self._model.modules()) if self.head is None else [self.head]
         with ExitStack() as undo:
             for layer in layers:
                 undo.callback(layer.register_forward_hook(self._note, with_kwargs=True).remove)
-            yield
+            batches = undo.enter_context(
+                running([self._model], inputs, device=device, progress=progress, ordered=ordered)
+            )
+            yield ((batch, *self._read(batch, device)) for batch in batches)
 
-    def read(self, batch: Any, device: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _read(self, batch: Any, device: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         """Features (batch, …, d) and logits (batch, …, K), where K is 1 for a binary model."""
         self._calls.clear()
         scores = forward(self._model, batch, device)
-        for call in reversed(self._calls):
-            reading = _aligned(call, scores)
-            if reading is not None and (self._head is not None or _makes_the_output(reading)):
-                break
-        else:
+        found = [
+            (call.layer, reading)
+            for call in reversed(self._calls)
+            if (reading := _aligned(call, scores)) is not None
+            if self.head is not None or _makes_the_output(reading)
+        ]
+        if not found:
             raise ValueError(self._refusal(scores))
+        layer, reading = max(found, key=lambda each: np.array_equal(each[1].given, each[1].scores))
         if len(scores):
-            self._head = call.layer
+            self.head = layer
             if self._ends_in_probabilities is None:
                 self._ends_in_probabilities = _is_squashed(reading)
         return reading.features, reading.given if self._ends_in_probabilities else reading.scores
 
-    def _note(self, layer: nn.Module, args: Any, kwargs: Any, given: Any) -> None:
+    def _note(self, layer: nn.Module, *call: Any) -> None:
+        # A server's other threads may be running the same model.
+        if threading.get_ident() != self._thread:
+            return
+        args, kwargs, given = call
         taken = next(filter(torch.is_tensor, (*args, *kwargs.values())), None)
-        wanted = self._head is None or layer is self._head
+        wanted = self.head is None or layer is self.head
         if wanted and taken is not None and torch.is_tensor(given):
             self._calls.append(_Call(layer, taken, given))
 
     def _refusal(self, scores: NDArray[Any]) -> str:
         output = f"the output of {type(self._model).__name__}, of shape {scores.shape}"
-        if self._head is None:
+        if self.head is None:
             return (
                 f"Found no linear layer that makes {output}. Name the layer whose input should be "
                 "the features, with RegionModel(model, head=...)."
