@@ -1,4 +1,4 @@
-"""Scores the example data and prints what the measures make of it."""
+"""Scores the example data, from one model and from five, and prints the results."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from credaluq import _scoring, evaluate
+from credaluq import _scoring, evaluate, learn
 from credaluq._cli.pipes import reader_may_leave
 from credaluq._example import load_example
 from credaluq._set import CredalSet
@@ -16,6 +16,11 @@ _CLASSES = (
     *("sandal", "shirt", "sneaker", "bag", "boot"),
 )
 _SHOWN = 4
+_ONE_MODEL = {
+    "epistemic_log": "how far the plausible models differ",
+    "aleatoric_upper_zero_one": "the most that one of them expects to err",
+    "least_confidence": "the plain baseline: 1 - the top probability",
+}
 
 
 def _print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
@@ -39,14 +44,40 @@ def _print_instances(title: str, sets: CredalSet, images: list[int], labels: lis
     _print_table(rows, "><>><")
 
 
-def _print_demo() -> None:
+def _print_one_model() -> None:
+    data = load_example("one_model")
+    region = learn.LikelihoodRegion().fit(data["train_features"], data["train_logits"])
+    clothes, digits = (
+        region.predict_credal(data[f"{name}_features"], data[f"{name}_logits"])
+        for name in ("test", "mnist")
+    )
+    print(
+        "ONE MODEL: cq.learn.LikelihoodRegion().fit(features, logits)\n\n"
+        f"One LeNet trained on Fashion-MNIST scores {len(clothes):,} of its test images and "
+        f"{len(digits):,} MNIST digits.\nIts region is fitted on "
+        f"{len(data['train_logits']):,} training images, without their labels.\n"
+    )
+    print(
+        "How well each measure finds the digits, and the errors on clothes (AUROC; 0.5 is chance)"
+    )
+    familiar, unfamiliar = (_scoring.score(sets, list(_ONE_MODEL)) for sets in (clothes, digits))
+    right = _scoring.predict(clothes) == data["test_labels"]
+    rows = [["measure", "digits", "errors", "what it is"]]
+    for name, scores in familiar.items():
+        pairs = (scores, unfamiliar[name]), (scores[right], scores[~right])
+        aurocs = (f"{evaluate.ood_metrics(*pair).auroc:.3f}" for pair in pairs)
+        rows.append([name, *aurocs, _ONE_MODEL[name]])
+    _print_table(rows, "<>><")
+
+
+def _print_ensemble() -> None:
     data = load_example()
     clothes = CredalSet(data["test_logits"], logits=True)
     digits = CredalSet(data["mnist_logits"], logits=True)
     familiar, unfamiliar = _scoring.score(clothes), _scoring.score(digits)
     print(
-        f"{clothes.n_members} LeNets trained on Fashion-MNIST score {len(clothes):,} of its test "
-        f"images and {len(digits):,} MNIST digits.\n"
+        "AN ENSEMBLE: cq.CredalSet(logits, logits=True)\n\n"
+        f"{clothes.n_members} such LeNets score the same images.\n"
     )
 
     order = np.argsort(familiar["total_upper_log"]).tolist()
@@ -64,7 +95,8 @@ def _print_demo() -> None:
 
 def main() -> None:
     with reader_may_leave(exit_code=0):
-        _print_demo()
+        _print_one_model()
+        _print_ensemble()
 
 
 if __name__ == "__main__":
