@@ -71,9 +71,12 @@ impl Question<&mut [bool]> for (SetRule, Option<&Costs>) {
                     .zip(&*bounds)
                     .for_each(|(kept, upper)| *kept = highest_lower - upper <= TIE);
             }
-            (SetRule::Maximality, None) => zero_one::maximal(&solver.set, &mut solver.rivals, out),
-            (SetRule::EAdmissibility, None) if solver.find_tops(batch.settings.convex) => {
-                out.copy_from_slice(&solver.on_top);
+            (SetRule::Maximality, None) => {
+                zero_one::maximal(&solver.set, &mut solver.ceilings, out)
+            }
+            (SetRule::EAdmissibility, None) if solver.find_rivals(batch.settings.convex) => {
+                out.fill(false);
+                solver.rivals.iter().chain([&solver.set.top]).for_each(|&class| out[class] = true);
             }
             (rule, costs) => {
                 solver.table.fill(&solver.set, costs, watch)?;

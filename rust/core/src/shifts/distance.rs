@@ -72,9 +72,9 @@ impl Distance {
 
     fn over_hull(&mut self, polytope: &Polytope, watch: &Watch) -> Outcome<f64> {
         for side in [DOWN, UP] {
-            self.by_reach[side].reset(&polytope.reaches[side]);
+            self.by_reach[side].reset(&polytope.reaches[side], 0.0);
         }
-        let [low, high] = [UP, DOWN].map(|side| 1.0 / polytope.extreme_total(side));
+        let (low, high) = (1.0 / (1.0 + polytope.longest_reach), 1.0 / polytope.least_total());
         let nearest = maximise(low, high, |scale| {
             watch.tick(4 * self.target.len())?;
             let margin = self.fill(polytope, scale);

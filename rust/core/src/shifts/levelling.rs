@@ -25,8 +25,9 @@ struct Point {
     /// The derivatives of the spent budget, by −price and by ln level.
     by_price: f64,
     by_level: f64,
-    /// Σ mass · gain over the classes that stay, and its derivative by ln level.
+    /// What scaling the point down would gain: Σ mass · gain, once the budget is spent.
     pull: f64,
+    /// The part of its derivative by ln level that is due to the classes that stay.
     pull_by_level: f64,
 }
 
@@ -108,7 +109,7 @@ impl Levelling {
         guess: f64,
         watch: &Watch,
     ) -> Outcome {
-        let least_total = polytope.extreme_total(DOWN);
+        let least_total = polytope.least_total();
         let range = ((0.5 * least_total / set.classes as f64).ln(), set.log_top);
         let mut last = None;
         find_root(range, guess, Scale::Linear, |log_level| {
@@ -124,9 +125,8 @@ impl Levelling {
             } else {
                 0.0
             };
-            let pull = pull + self.price * by_level;
-            // A member of a small total sees a small pull magnified.
-            let settled = -TOLERANCE * total <= pull && pull <= TOLERANCE * least_total;
+            // The member of least total sees the pull magnified most.
+            let settled = pull.abs() <= 20.0 * TOLERANCE * least_total;
             Ok(Probe { value: pull / total, slope: (pull_by_level + moving) / total, settled })
         })
         .map(drop)
@@ -199,7 +199,12 @@ impl Levelling {
             let (centre, gain) = (polytope.centre.quad(simd, quad), self.gains.quad(simd, quad));
             let moves = (self.reaches.quad(simd, quad) * gain).simd_gt(price);
             let stays = moves.select(zero, centre);
-            pull = stays.mul_add(gain, pull);
+            let (per_reach, is_top) = (
+                moves.select(self.per_reach.quad(simd, quad), zero),
+                is_class(simd, quad, set.top),
+            );
+            let gain = moves.select(per_reach * price, gain);
+            pull = is_top.select(polytope.ends[DOWN].quad(simd, quad), centre).mul_add(gain, pull);
             staying += match (self.logarithmic, self.floor > 0.0) {
                 (false, _) => stays * centre * per_level,
                 (true, false) => stays,
@@ -210,7 +215,6 @@ impl Levelling {
                 self.parts.put(quad, zero);
                 continue;
             }
-            let per_reach = moves.select(self.per_reach.quad(simd, quad), zero);
             // `ease` is the mass that a class takes on as its gain falls by 1.
             let (mass, ease) = if self.logarithmic {
                 let floored = exp_within_range(per_reach * -price) * (level + self.floor);
@@ -218,7 +222,7 @@ impl Levelling {
             } else {
                 (per_reach.mul_add(-price, 1.0) * level, level)
             };
-            let (mass, is_top) = (moves.select(mass, zero), is_class(simd, quad, set.top));
+            let mass = moves.select(mass, zero);
             let part = ((mass - centre) * per_reach).max(0.0);
             self.parts.put(quad, part);
             spent += is_top.select(zero, part);
@@ -228,6 +232,9 @@ impl Levelling {
             by_level = mass.mul_add(per_reach, by_level);
         }
         let left = if self.parts[set.top] > 0.0 { polytope.left_at(top.reduce_sum()) } else { 1.0 };
+        // The pull is the price plus Σ centre · gain. The top class's term all but cancels the price,
+        // so only its end was summed, and the rest is taken here.
+        let idle = (price - self.reaches[set.top] * self.gains[set.top]).max(0.0);
         self.price = price;
         self.point = Point {
             unspent: left - spent.reduce_sum(),
@@ -235,7 +242,7 @@ impl Levelling {
             total: total.reduce_sum(),
             by_price: by_price.reduce_sum(),
             by_level: by_level.reduce_sum(),
-            pull: pull.reduce_sum(),
+            pull: pull.reduce_sum() + idle,
             pull_by_level: staying.reduce_sum(),
         };
     }

@@ -2,34 +2,37 @@
 //!
 //! Entropies are sums of positive terms, so those of confident rows keep their digits.
 
-use super::pairs::Pairs;
 use super::quads::*;
 use super::set::{DOWN, ShiftedSet, UP};
+use super::terms::{Pairs, Terms};
 use crate::simd::math::ln_normal;
 use crate::simd::*;
 
 /// The offset is the divergence to the centre, and the base that from the centre.
 #[simd]
-pub fn fill_pairs<S: Simd>(simd: S, set: &ShiftedSet, pairs: &mut Pairs) {
+pub fn fill_pairs<S: Simd>(simd: S, set: &ShiftedSet, pairs: &mut Pairs<S>) {
     pairs.logarithmic = false;
     let zero = all(simd, 0.0);
     for quad in 0..set.quads {
         let (mass, top) = (set.masses.quad(simd, quad), is_class(simd, quad, set.top));
         let room = all(simd, LARGEST_EXPONENT) - set.log_masses(simd, quad);
         for side in [DOWN, UP] {
-            let (members, terms) = (&set.sides[side], &mut pairs.sides[side]);
+            let members = &set.sides[side];
             let (shift, scale) = (members.shifts.quad(simd, quad), members.scales.quad(simd, quad));
             // −ln scale, with the digits that it lost beside 1.
             let log_sum = (scale - 1.0) + members.steps.quad(simd, quad) - ln_normal(scale);
             let applied = shift.min(room);
-            terms.offsets.put(quad, applied * members.minors.quad(simd, quad) - log_sum);
-            terms.bases.put(quad, log_sum + (shift - applied) - shift * mass);
             let slope = shift * top.select(all(simd, -set.top_mass), mass);
             let own = top.select(zero, shift);
-            terms.slopes.put(quad, slope);
-            terms.bends.put(quad, zero);
-            terms.owns.put(quad, own);
-            terms.top_slopes.put(quad, slope - own * set.shares.quad(simd, quad));
+            let terms = Terms {
+                offset: applied * members.minors.quad(simd, quad) - log_sum,
+                base: log_sum + (shift - applied) - shift * mass,
+                slope,
+                bend: zero,
+                own,
+                top_slope: slope - own * set.shares.quad(simd, quad),
+            };
+            pairs.put(set, side, quad, terms);
         }
     }
 }

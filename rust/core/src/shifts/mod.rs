@@ -1,7 +1,7 @@
 //! Shifted sets: the softmax of one row of logits, with one class at a time shifted down or up.
 //!
 //! The 2K members are never written out. `set` holds a few numbers for each, in float64. `pairs`
-//! finds the largest divergence from terms that the losses fill in. Optima over the hull are found
+//! finds the largest divergence from the `terms` that the losses fill in. Optima over the hull are found
 //! on `polytope`, where only one budget joins the classes. `solver` chooses among these.
 
 mod decide;
@@ -23,6 +23,7 @@ mod set;
 mod smoothed_log;
 mod solver;
 mod staircase;
+mod terms;
 mod zero_one;
 
 use std::ops::Range;

@@ -2,9 +2,9 @@
 //!
 //! Every term of a divergence has two steps as factors, so confident rows keep their digits.
 
-use super::pairs::Pairs;
 use super::quads::*;
 use super::set::{DOWN, ShiftedSet, UP};
+use super::terms::{Pairs, Terms};
 use crate::simd::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,7 +92,7 @@ impl Squares {
     /// The offset is the divergence to the centre, and the base that from the centre. The
     /// bracket is −V_i · (`turn` · V_j − `shrink` · centre), the change in the loss's gradient.
     #[simd]
-    pub fn fill_pairs<S: Simd>(&self, simd: S, set: &ShiftedSet, norm: Norm, pairs: &mut Pairs) {
+    pub fn fill_pairs<S: Simd>(&self, simd: S, set: &ShiftedSet, norm: Norm, pairs: &mut Pairs<S>) {
         pairs.logarithmic = false;
         let (kept, length) = (set.kept, self.smoothed.sqrt());
         let per_length = 1.0 / length;
@@ -117,14 +117,9 @@ impl Squares {
                 let slope = turn * directions.base - shrink * self.centre;
                 let bend = turn * directions.bend + shrink * set.rest;
                 let own = -turn * directions.own;
-                let terms = &mut pairs.sides[side];
-                terms.offsets.put(quad, offset);
-                terms.bases.put(quad, base);
-                terms.slopes.put(quad, slope);
-                terms.bends.put(quad, bend);
-                terms.owns.put(quad, own);
-                let at_shares = bend.mul_add(self.shares, slope);
-                terms.top_slopes.put(quad, at_shares - own * set.shares.quad(simd, quad));
+                let top_slope =
+                    bend.mul_add(self.shares, slope) - own * set.shares.quad(simd, quad);
+                pairs.put(set, side, quad, Terms { offset, base, slope, bend, own, top_slope });
             }
         }
     }

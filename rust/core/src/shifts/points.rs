@@ -19,10 +19,14 @@ impl LeastTwo {
         Self(least)
     }
 
-    /// The least value among the other classes and its class, or infinity.
+    pub fn classes(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|least| least.1).filter(|&class| class != usize::MAX)
+    }
+
+    /// The least value among the other classes.
     #[inline]
-    pub fn without(&self, class: usize) -> (f64, usize) {
-        self.0[usize::from(self.0[0].1 == class)]
+    pub fn without(&self, class: usize) -> f64 {
+        self.0[usize::from(self.0[0].1 == class)].0
     }
 }
 
@@ -47,11 +51,6 @@ impl ShiftedSet {
         }
         out[self.top] = at_top;
         out.iter_mut().for_each(|out| *out = self.smooth(*out));
-    }
-
-    /// The member at a position among a witness's weights.
-    pub fn member(&self, position: usize) -> Member {
-        Member { side: position / self.classes, class: position % self.classes }
     }
 
     pub fn gather_mixture(&self, weights: &[f64], mixture: &mut Mixture) {
@@ -95,7 +94,7 @@ impl ShiftedSet {
         let mut at_top = sign * self.at_top(Member { side, class: self.top });
         for (class, out) in out.iter_mut().enumerate() {
             let own = sign * self.minor(Member { side, class });
-            *out = self.smooth(sign * own.min(spreads.without(class).0 * self.shares[class]));
+            *out = self.smooth(sign * own.min(spreads.without(class) * self.shares[class]));
             at_top = at_top.min(sign * self.at_top(Member { side: 1 - side, class }));
         }
         out[self.top] = self.smooth(sign * at_top);

@@ -20,17 +20,27 @@ pub struct Polytope {
     pub reaches: [PerClass; 2],
     pub top: usize,
     pub rest: f64,
+    /// Of the reaches up.
+    pub longest_reach: f64,
 }
 
 impl Polytope {
     pub fn new(classes: usize) -> Self {
         let (ends, reaches) = (PerClass::both(classes), PerClass::both(classes));
-        Self { centre: PerClass::new(classes), ends, reaches, top: 0, rest: 0.0 }
+        Self {
+            centre: PerClass::new(classes),
+            ends,
+            reaches,
+            top: 0,
+            rest: 0.0,
+            longest_reach: 0.0,
+        }
     }
 
     #[simd]
     pub fn load<S: Simd>(&mut self, simd: S, set: &ShiftedSet) {
         (self.top, self.rest) = (set.top, set.rest.max(LEAST_REST));
+        let mut longest = all(simd, 0.0);
         for quad in 0..set.quads {
             let top = is_class(simd, quad, set.top);
             let masses = match set.rest < LEAST_REST {
@@ -51,7 +61,9 @@ impl Polytope {
                 self.ends[side].put(quad, moves.select(end, centre));
                 self.reaches[side].put(quad, moves.select(reach, all(simd, 0.0)));
             }
+            longest = longest.max(self.reaches[UP].quad(simd, quad));
         }
+        self.longest_reach = longest.reduce_max();
     }
 
     /// What the member sums to.
@@ -60,12 +72,9 @@ impl Polytope {
         others + self.ends[side][class]
     }
 
-    /// The least or the most that a member sums to.
-    pub fn extreme_total(&self, side: usize) -> f64 {
-        match side {
-            UP => 1.0 + self.reaches[UP].iter().copied().fold(0.0, f64::max),
-            _ => self.total(Member { side, class: self.top }).min(0.5),
-        }
+    /// No member sums to less.
+    pub fn least_total(&self) -> f64 {
+        self.total(Member { side: DOWN, class: self.top }).min(0.5)
     }
 
     /// The budget that is left when the top class is lowered to `level`. Its mass may be all but

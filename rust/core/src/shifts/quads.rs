@@ -5,7 +5,9 @@ use std::ops::{Deref, DerefMut};
 use crate::simd::math::{exp_normal, ln_normal};
 use crate::simd::*;
 
-#[derive(Clone)]
+/// Some of four lanes.
+pub type Lanes<S> = <Wide<S> as SimdBase<S>>::Mask;
+
 pub struct PerClass(Vec<f64>);
 
 impl PerClass {
@@ -58,7 +60,7 @@ pub fn classes_in<S: Simd>(simd: S, quad: usize) -> Wide<S> {
 
 /// Whether each lane of `quad` holds `class`.
 #[inline(always)]
-pub fn is_class<S: Simd>(simd: S, quad: usize, class: usize) -> <Wide<S> as SimdBase<S>>::Mask {
+pub fn is_class<S: Simd>(simd: S, quad: usize, class: usize) -> Lanes<S> {
     classes_in(simd, quad).simd_eq(class as i32 as f64)
 }
 
@@ -79,29 +81,28 @@ pub fn ln_1p<S: Simd>(x: Wide<S>) -> Wide<S> {
     ln_normal(sum) + (x - (sum - 1.0)) / sum
 }
 
-/// The largest of some values that are shown four at a time, and its class.
+/// The largest of some values that are shown four at a time, and its label.
 pub struct Highest<S: Simd> {
     pub values: Wide<S>,
-    classes: Wide<S>,
+    labels: Wide<S>,
 }
 
 impl<S: Simd> Highest<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { values: all(simd, f64::NEG_INFINITY), classes: all(simd, 0.0) }
+        Self { values: all(simd, f64::NEG_INFINITY), labels: all(simd, 0.0) }
     }
 
     #[inline(always)]
-    pub fn see(&mut self, simd: S, quad: usize, values: Wide<S>) {
-        self.classes = values.simd_gt(self.values).select(classes_in(simd, quad), self.classes);
+    pub fn see(&mut self, labels: Wide<S>, values: Wide<S>) {
+        self.labels = values.simd_gt(self.values).select(labels, self.labels);
         self.values = self.values.max(values);
     }
 
-    /// The value, and the first class that has it.
     #[inline(always)]
     pub fn found(&self) -> (f64, usize) {
         let value = self.values.reduce_max();
-        let classes = self.values.simd_eq(value).select(self.classes, self.classes.like(f64::MAX));
-        (value, classes.reduce_min() as i32 as usize)
+        let labels = self.values.simd_eq(value).select(self.labels, self.labels.like(f64::MAX));
+        (value, labels.reduce_min() as i32 as usize)
     }
 }

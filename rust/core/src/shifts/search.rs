@@ -116,10 +116,10 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    /// Ranks the classes of positive value.
-    pub fn reset(&mut self, values: &[f64]) {
+    /// Ranks the classes whose value is above `least`, which is not negative.
+    pub fn reset(&mut self, values: &[f64], least: f64) {
         self.classes.clear();
-        self.classes.extend(values.iter().copied().zip(0..).filter(|(value, _)| *value > 0.0));
+        self.classes.extend(values.iter().copied().zip(0..).filter(|(value, _)| *value > least));
         self.sorted = 0;
     }
 

@@ -8,6 +8,7 @@
 use super::quads::*;
 use crate::input::{Batch, RawRows};
 use crate::runtime::{Outcome, Watch};
+use crate::simd::math::exp_normal;
 use crate::simd::*;
 
 pub const DOWN: usize = 0;
@@ -17,6 +18,8 @@ pub const UP: usize = 1;
 const ENDLESS: f64 = 1e305;
 /// Far enough below [`ENDLESS`] that an impossible class stays so, and that sums stay finite.
 const LARGEST_SHIFT: f64 = 1e300;
+/// No shift up to this can bring a probability that has underflowed into view.
+const MODERATE_SHIFT: f64 = 64.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Member {
@@ -88,28 +91,30 @@ impl ShiftedSet {
     /// Takes in rows of logits, shifts down and shifts up, and says whether they are valid.
     #[simd]
     pub fn load<S: Simd>(&mut self, simd: S, raw: &RawRows<S>, watch: &Watch) -> Outcome<bool> {
-        let [logits, down, up] = [0, 1, 2].map(|row| raw.panel.row(row));
+        let (logits, down, up) = (raw.panel.row(0), raw.panel.row(1), raw.panel.row(2));
         let (infinity, mut valid) = (f64::INFINITY, logits[0].simd_eq(logits[0]));
         let (mut highest, mut seconds) = (Highest::new(simd), all(simd, -infinity));
+        let mut largest_shift = all(simd, 0.0);
         for quad in 0..self.quads {
-            valid &= logits[quad].simd_lt(infinity);
-            for shifts in [down[quad], up[quad]] {
-                valid &= shifts.simd_ge(0.0) & shifts.simd_lt(infinity);
-            }
-            let real = classes_in(simd, quad).simd_lt(self.classes as f64);
-            let logits = real.select(logits[quad], all(simd, -infinity));
+            valid &=
+                logits[quad].simd_lt(infinity) & down[quad].simd_ge(0.0) & up[quad].simd_ge(0.0);
+            largest_shift = largest_shift.max(down[quad].max(up[quad]));
+            let logits = self.only_real(quad, logits[quad]);
             seconds = seconds.max(logits.min(highest.values));
-            highest.see(simd, quad, logits);
+            highest.see(classes_in(simd, quad), logits);
             self.depths.put(quad, logits);
         }
         let (first, top) = highest.found();
-        if !valid.all_true() || first == -infinity {
+        if !(valid & largest_shift.simd_lt(infinity)).all_true() || first == -infinity {
             return Ok(false);
         }
         let second = is_class(simd, 0, top % 4).select(seconds, highest.values).reduce_max();
         (self.top, self.lead) = (top, (first - second).min(ENDLESS));
         self.place_centre(simd, if second == -infinity { first } else { second });
-        self.place_members(simd, [down, up]);
+        match largest_shift.simd_le(MODERATE_SHIFT).all_true() {
+            true => self.place_members::<S, true>(simd, [down, up]),
+            false => self.place_members::<S, false>(simd, [down, up]),
+        }
         watch.tick(8 * self.classes).map(|()| true)
     }
 
@@ -142,15 +147,19 @@ impl ShiftedSet {
     }
 
     #[inline(always)]
-    fn place_members<S: Simd>(&mut self, simd: S, shifts: [&[Wide<S>]; 2]) {
+    fn place_members<S: Simd, const MODERATE: bool>(&mut self, simd: S, shifts: [&[Wide<S>]; 2]) {
         let one = all(simd, 1.0);
         for quad in 0..self.quads {
-            let (mass, log_mass) = (self.masses.quad(simd, quad), self.log_masses(simd, quad));
-            let top = is_class(simd, quad, self.top);
+            let (mass, top) = (self.masses.quad(simd, quad), is_class(simd, quad, self.top));
             let major = top.select(all(simd, self.top_mass), one - mass);
             for (side, sign) in [(DOWN, top.select(one, -one)), (UP, top.select(-one, one))] {
                 let shift = shifts[side][quad].min(LARGEST_SHIFT) * sign;
-                let moved = shift.simd_eq(0.0).select(mass, exp_within_range(log_mass + shift));
+                let moved = match MODERATE {
+                    true => mass * exp_normal(shift),
+                    false => shift
+                        .simd_eq(0.0)
+                        .select(mass, exp_within_range(self.log_masses(simd, quad) + shift)),
+                };
                 let growth = moved - mass;
                 let scale = one / growth.simd_gt(-0.5).select(one + growth, major + moved);
                 let side = &mut self.sides[side];
@@ -167,7 +176,30 @@ impl ShiftedSet {
         all(simd, self.log_top - self.lead) - self.depths.quad(simd, quad)
     }
 
-    /// In the order of a witness's weights.
+    /// `values`, with −∞ in the padding.
+    #[inline(always)]
+    pub fn only_real<S: Simd>(&self, quad: usize, values: Wide<S>) -> Wide<S> {
+        let real = classes_in(values.token(), quad).simd_lt(self.classes as i32 as f64);
+        real.select(values, values.like(f64::NEG_INFINITY))
+    }
+
+    /// Where the members of `side` begin among a witness's weights.
+    #[inline(always)]
+    pub fn first_position(&self, side: usize) -> f64 {
+        (side * self.classes) as i32 as f64
+    }
+
+    #[inline(always)]
+    pub fn positions<S: Simd>(&self, simd: S, side: usize, quad: usize) -> Wide<S> {
+        classes_in(simd, quad) + self.first_position(side)
+    }
+
+    pub fn member(&self, position: usize) -> Member {
+        let side = usize::from(position >= self.classes);
+        Member { side, class: position - side * self.classes }
+    }
+
+    /// In the order of their positions.
     pub fn members(&self) -> impl Iterator<Item = Member> + use<> {
         let classes = self.classes;
         [DOWN, UP]
@@ -198,6 +230,13 @@ impl ShiftedSet {
             true => self.minor(member),
             false => self.sides[member.side].scales[member.class] * self.rest,
         }
+    }
+
+    #[inline(always)]
+    pub fn spreads<S: Simd>(&self, simd: S, side: usize, quad: usize) -> Wide<S> {
+        let Side { minors, scales, .. } = &self.sides[side];
+        is_class(simd, quad, self.top)
+            .select(minors.quad(simd, quad), scales.quad(simd, quad) * self.rest)
     }
 
     /// Its probability of `class`.

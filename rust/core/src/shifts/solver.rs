@@ -2,16 +2,17 @@
 
 use super::distance::Distance;
 use super::norms::{Norm, Squares};
-use super::pairs::Pairs;
+use super::pairs::PairSearch;
 use super::payoffs::PayoffTable;
 use super::peak::{Evenness, Peak};
 use super::points::Mixture;
 use super::polytope::Polytope;
-use super::quads::PerClass;
+use super::quads::{Highest, PerClass};
 use super::search::SHORTFALL;
-use super::set::{Member, ShiftedSet};
+use super::set::{DOWN, Member, ShiftedSet, UP};
 use super::smoothed_log::SmoothedLog;
 use super::staircase::Staircase;
+use super::terms::Pairs;
 use super::{log, smoothed_log, zero_one};
 use crate::input::{Batch, RawRows};
 use crate::loss::{Costs, Loss};
@@ -28,19 +29,20 @@ pub struct Solver<S: Simd> {
     pub set: ShiftedSet,
     /// The mixture that the last search found, if it was asked for.
     pub mixture: Mixture,
-    /// By class, whether it is on top somewhere.
-    pub on_top: Vec<bool>,
+    /// The classes that are on top somewhere, but for the centre's top class.
+    pub rivals: Vec<usize>,
     pub polytope: Polytope,
     pub staircase: Staircase,
     pub table: PayoffTable,
     pub choices: Choices,
     pub distance: Distance,
     pub numbers: Vec<f64>,
-    pub rivals: Vec<(f64, f64)>,
+    pub ceilings: Vec<(f64, f64)>,
     point: Vec<f64>,
     entropies: [PerClass; 2],
-    pairs: Pairs,
-    smoothed_log: SmoothedLog,
+    pairs: Pairs<S>,
+    search: PairSearch,
+    smoothed_log: SmoothedLog<S>,
     peak: Peak,
     game: Game,
     known: Known,
@@ -69,6 +71,22 @@ fn entropy_of(costs: &Costs, payoffs: &[f64]) -> f64 {
     0.0 - costs.scale() * payoffs.iter().copied().fold(f64::MIN, f64::max)
 }
 
+/// The lowest and the highest of the members' values, each with its member's position.
+#[simd]
+fn range_of<S: Simd>(simd: S, set: &ShiftedSet, values: &[PerClass; 2]) -> [(f64, usize); 2] {
+    let (mut lowest, mut highest) = (Highest::new(simd), Highest::new(simd));
+    for side in [DOWN, UP] {
+        for quad in 0..set.quads {
+            let (values, positions) =
+                (values[side].quad(simd, quad), set.positions(simd, side, quad));
+            lowest.see(positions, set.only_real(quad, -values));
+            highest.see(positions, set.only_real(quad, values));
+        }
+    }
+    let (negative, position) = lowest.found();
+    [(-negative, position), highest.found()]
+}
+
 impl<S: Simd> Solver<S> {
     pub fn new(simd: S, batch: &Batch, watch: &Watch) -> Outcome<Self> {
         let classes = batch.classes;
@@ -77,7 +95,7 @@ impl<S: Simd> Solver<S> {
             raw: RawRows::new(simd, batch, watch)?,
             set: ShiftedSet::new(batch),
             mixture: Vec::new(),
-            on_top: vec![false; classes],
+            ceilings: Vec::new(),
             polytope: Polytope::new(classes),
             staircase: Staircase::default(),
             table: PayoffTable::default(),
@@ -87,8 +105,9 @@ impl<S: Simd> Solver<S> {
             rivals: Vec::new(),
             point: vec![0.0; classes],
             entropies: PerClass::both(classes),
-            pairs: Pairs::new(classes),
-            smoothed_log: SmoothedLog::default(),
+            pairs: Pairs::new(simd, classes),
+            search: PairSearch::new(classes),
+            smoothed_log: SmoothedLog::new(),
             peak: Peak::new(classes),
             game: Game::default(),
             known: Known::default(),
@@ -132,7 +151,7 @@ impl<S: Simd> Solver<S> {
                 entropies.then(|| squares.fill_entropies(simd, set, norm_of(loss), out));
                 pairs.then(|| squares.fill_pairs(simd, set, norm_of(loss), &mut self.pairs));
             }
-            Loss::ZeroOne if entropies => zero_one::fill_entropies(set, out),
+            Loss::ZeroOne if entropies => zero_one::fill_entropies(simd, set, out),
             Loss::ZeroOne => {}
             Loss::Costs(costs) => {
                 self.table.fill(set, Some(costs), watch)?;
@@ -148,18 +167,8 @@ impl<S: Simd> Solver<S> {
 
     /// The lowest and the highest entropy of a member.
     pub fn entropy_range(&self, loss: &Loss) -> [(f64, Member); 2] {
-        let first = Member { side: 0, class: 0 };
-        let (mut lowest, mut highest) = ((f64::INFINITY, first), (f64::NEG_INFINITY, first));
-        self.set.members().for_each(|member| {
-            let entropy = self.entropies[member.side][member.class];
-            if entropy < lowest.0 {
-                lowest = (entropy, member);
-            }
-            if entropy > highest.0 {
-                highest = (entropy, member);
-            }
-        });
-        [lowest, highest].map(|(entropy, member)| (entropy.max(loss.least_entropy()), member))
+        let range = range_of(self.simd, &self.set, &self.entropies);
+        range.map(|(entropy, at)| (entropy.max(loss.least_entropy()), self.set.member(at)))
     }
 
     pub fn centre_entropy(&mut self, loss: &Loss, watch: &Watch) -> Outcome<f64> {
@@ -216,6 +225,7 @@ impl<S: Simd> Solver<S> {
                     if matches!(loss, Loss::Brier) { 2.0 } else { 1.0 / even.product.sqrt() };
                 (norm_of(loss).entropy(even.product), slope * even.slack)
             }
+            Loss::ZeroOne if zero_one::peaks_at_a_member(self.simd, &self.set) => (best.0, 0.0),
             Loss::ZeroOne => {
                 self.need_staircase();
                 let mixture = witness.then_some(&mut self.mixture);
@@ -255,22 +265,23 @@ impl<S: Simd> Solver<S> {
         self.mixture.clear();
         match loss {
             Loss::Log | Loss::Brier | Loss::Spherical => {
-                let (value, truth) = self.pairs.largest(self.simd, &self.set, watch)?;
+                let (value, truth) =
+                    self.search.largest(self.simd, &self.set, &self.pairs, watch)?;
                 if witness {
                     let farthest = self.pairs.farthest_from(self.simd, &self.set, truth);
                     self.mixture.push((if value > 0.0 { farthest } else { truth }, 1.0));
                 }
                 Ok(Farthest { value, gap: 0.0, truth, action: None })
             }
-            Loss::ZeroOne if self.find_tops(hull) => {
+            Loss::ZeroOne if self.find_rivals(hull) => {
                 let (set, mixture) = (&self.set, &mut self.mixture);
-                let (value, truth, class) = zero_one::largest_regret(set, &self.on_top);
-                if witness {
-                    match set.members().find(|&member| set.behind(member, class) <= set.tie()) {
-                        Some(member) => mixture.push((member, 1.0)),
-                        None if hull => self.staircase.lift(set, &self.polytope, class, mixture),
-                        None => set.add_centre(1.0, mixture),
+                let (value, class, truth) = zero_one::largest_regret(self.simd, set, &self.rivals);
+                match witness.then(|| zero_one::most_behind(self.simd, set, class, -1.0)) {
+                    Some((behind, _)) if behind > set.tie() && self.known.staircase => {
+                        self.staircase.lift(set, &self.polytope, class, mixture);
                     }
+                    Some((_, member)) => mixture.push((member, 1.0)),
+                    None => {}
                 }
                 Ok(Farthest { value, gap: 0.0, truth, action: Some(class) })
             }
@@ -292,21 +303,14 @@ impl<S: Simd> Solver<S> {
         Ok(Farthest { value: regret.value * scale, gap: regret.doubt * scale, truth, action })
     }
 
-    /// Fills `on_top`, unless a near tie needs the general method.
-    pub fn find_tops(&mut self, hull: bool) -> bool {
-        zero_one::tops_of_members(&self.set, &mut self.on_top);
-        if hull {
-            self.need_staircase();
-            let tie = self.set.tie();
-            for (class, on_top) in
-                self.on_top.iter_mut().enumerate().filter(|(_, on_top)| !**on_top)
-            {
-                match self.staircase.can_top(&self.set, &self.polytope, class, tie) {
-                    Some(can) => *on_top = can,
-                    None => return false,
-                }
-            }
+    /// Fills `rivals`, unless a near tie needs the general method.
+    pub fn find_rivals(&mut self, hull: bool) -> bool {
+        zero_one::rivals_among_members(self.simd, &self.set, &mut self.rivals);
+        // If the members agree on their top class, so does every mixture.
+        if !hull || self.rivals.is_empty() || self.rivals.len() + 1 == self.set.classes {
+            return true;
         }
-        true
+        self.need_staircase();
+        self.staircase.add_rivals(&self.set, &self.polytope, &mut self.rivals).is_some()
     }
 }

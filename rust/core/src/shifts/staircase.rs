@@ -28,14 +28,11 @@ pub struct Staircase {
     stairs: Vec<Stair>,
     by_mass: Ranking,
     by_reach: Ranking,
-    longest_reach: f64,
 }
 
 impl Staircase {
     pub fn build(&mut self, set: &ShiftedSet, polytope: &Polytope) {
-        self.by_mass.reset(&polytope.centre);
-        self.by_reach.reset(&polytope.reaches[UP]);
-        self.longest_reach = polytope.extreme_total(UP) - 1.0;
+        self.by_mass.reset(&polytope.centre, polytope.ends[DOWN][set.top]);
         let mut stair = Stair {
             level: set.top_mass,
             left: 1.0,
@@ -96,9 +93,29 @@ impl Staircase {
             - 1]
     }
 
+    /// Adds to the members' `rivals` those of the mixtures, unless one cannot be decided here.
+    pub fn add_rivals(
+        &self,
+        set: &ShiftedSet,
+        polytope: &Polytope,
+        rivals: &mut Vec<usize>,
+    ) -> Option<()> {
+        let (tie, known, mut next) = (set.tie(), rivals.len(), 0);
+        let least =
+            self.stairs[self.stairs.len() - 1].level * (1.0 - 2.0 * tie * set.classes as f64);
+        for (class, &end) in polytope.ends[UP][..set.classes].iter().enumerate() {
+            if next < known && rivals[next] == class {
+                next += 1;
+            } else if end >= least && class != set.top && self.can_top(set, polytope, class, tie)? {
+                rivals.push(class);
+            }
+        }
+        Some(())
+    }
+
     /// Whether some mixture has no class above `class` by more than `tie`; `None` if that hangs
     /// on diluting a lead of a few ties, by raising classes that play no other part.
-    pub fn can_top(
+    fn can_top(
         &self,
         set: &ShiftedSet,
         polytope: &Polytope,
@@ -111,8 +128,8 @@ impl Staircase {
         if behind <= tie * total {
             return Some(true);
         }
-        let diluted = (total + self.longest_reach).min(2.0 * level * set.classes as f64);
-        (behind > tie * diluted || reach >= tie * self.longest_reach).then_some(false)
+        let diluted = (total + polytope.longest_reach).min(2.0 * level * set.classes as f64);
+        (behind > tie * diluted || reach >= tie * polytope.longest_reach).then_some(false)
     }
 
     /// Sets `mixture` to the one that brings `class` nearest to the top.
@@ -134,6 +151,7 @@ impl Staircase {
         mixture: Option<&mut Mixture>,
         watch: &Watch,
     ) -> Outcome<f64> {
+        self.by_reach.reset(&polytope.reaches[UP], 0.0);
         let lowest = self.stairs[self.stairs.len() - 1].level;
         let level = |x: f64| (1.0 / x).max(lowest).min(set.top_mass);
         // The point's total in units of the level is concave in 1 / level.

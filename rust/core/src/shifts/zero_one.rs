@@ -4,8 +4,9 @@
 //! those classes holds for all of larger, or of smaller, share.
 
 use super::points::LeastTwo;
-use super::quads::PerClass;
+use super::quads::*;
 use super::set::{DOWN, Member, ShiftedSet, UP};
+use crate::simd::*;
 use crate::solvers::TIE;
 
 impl ShiftedSet {
@@ -14,80 +15,130 @@ impl ShiftedSet {
         TIE / self.kept
     }
 
-    /// The member's largest probability.
-    #[inline]
-    fn highest(&self, member: Member) -> f64 {
-        let minor =
-            self.minor(member) * if member.class == self.top { self.largest_share } else { 1.0 };
-        minor.max(self.at_top(member))
-    }
-
-    /// How far `class` lies below the member's top.
-    #[inline]
-    pub fn behind(&self, member: Member, class: usize) -> f64 {
-        self.highest(member) - self.at(member, class)
+    /// Four members' probabilities of the top class, and their largest probabilities.
+    #[inline(always)]
+    fn tops<S: Simd>(&self, simd: S, side: usize, quad: usize) -> (Wide<S>, Wide<S>) {
+        let (members, is_top) = (&self.sides[side], is_class(simd, quad, self.top));
+        let (at_top, minor) =
+            (members.scales.quad(simd, quad) * self.top_mass, members.minors.quad(simd, quad));
+        (at_top, at_top.max(is_top.select(minor * self.largest_share, minor)))
     }
 }
 
-pub fn fill_entropies(set: &ShiftedSet, entropies: &mut [PerClass; 2]) {
-    set.members().for_each(|member| {
-        entropies[member.side][member.class] = 1.0 - set.smooth(set.highest(member));
-    });
-}
-
-/// Sets `kept` to whether each class is on top for some member.
-pub fn tops_of_members(set: &ShiftedSet, kept: &mut [bool]) {
-    let tie = set.tie();
-    let needed = |member| (set.highest(member) - tie) / set.spread(member);
-    let least_share = set.members().map(needed).fold(f64::INFINITY, f64::min);
-    for (class, kept) in kept.iter_mut().enumerate() {
-        *kept = set.shares[class] >= least_share
-            || set.behind(Member { side: UP, class }, class) <= tie;
+#[simd]
+pub fn fill_entropies<S: Simd>(simd: S, set: &ShiftedSet, entropies: &mut [PerClass; 2]) {
+    for quad in 0..set.quads {
+        for side in [DOWN, UP] {
+            entropies[side]
+                .put(quad, set.tops(simd, side, quad).1.mul_add(-set.kept, 1.0 - set.floor));
+        }
     }
-    kept[set.top] = true;
 }
 
-/// The largest regret of a class that is `kept`, the member that has it, and that class.
-pub fn largest_regret(set: &ShiftedSet, kept: &[bool]) -> (f64, Member, usize) {
-    let rivals = (0..set.classes).filter(|&class| kept[class] && class != set.top);
-    let weakest = LeastTwo::of(rivals.map(|class| (set.shares[class], class)));
-    let mut worst = (0.0, Member { side: DOWN, class: set.top }, set.top);
-    set.members().for_each(|member| {
-        for class in [set.top, member.class, weakest.without(member.class).1] {
-            if kept.get(class) == Some(&true) && set.behind(member, class) > worst.0 {
-                worst = (set.behind(member, class), member, class);
+/// Whether a member's top is the top class's lower probability. No mixture has a lower one.
+#[simd]
+pub fn peaks_at_a_member<S: Simd>(simd: S, set: &ShiftedSet) -> bool {
+    let (mut lower, mut lowest_top) = (all(simd, 1.0), all(simd, 1.0));
+    for quad in 0..set.quads {
+        for side in [DOWN, UP] {
+            let (at_top, top) = set.tops(simd, side, quad);
+            (lower, lowest_top) = (lower.min(at_top), lowest_top.min(top));
+        }
+    }
+    lowest_top.reduce_min() <= lower.reduce_min()
+}
+
+/// Sets `rivals` to the classes, in order, that are on top for some member, but for the top class.
+#[simd]
+pub fn rivals_among_members<S: Simd>(simd: S, set: &ShiftedSet, rivals: &mut Vec<usize>) {
+    let (tie, mut least_share) = (set.tie(), all(simd, f64::INFINITY));
+    for quad in 0..set.quads {
+        for side in [DOWN, UP] {
+            let needed = (set.tops(simd, side, quad).1 - tie) / set.spreads(simd, side, quad);
+            least_share = least_share.min(needed);
+        }
+    }
+    let least_share = least_share.reduce_min();
+    rivals.clear();
+    for quad in 0..set.quads {
+        let behind = set.tops(simd, UP, quad).0 - set.sides[UP].minors.quad(simd, quad);
+        let on_top = behind.simd_le(tie) | set.shares.quad(simd, quad).simd_ge(least_share);
+        for class in lanes_of(on_top.to_bitmask()).map(|lane| 4 * quad + lane) {
+            if class != set.top && class < set.classes {
+                rivals.push(class);
             }
         }
-    });
+    }
+}
+
+/// The most that `class` lies below a member's top, and that member; with a `sign` of −1, the least.
+#[simd]
+pub fn most_behind<S: Simd>(simd: S, set: &ShiftedSet, class: usize, sign: f64) -> (f64, Member) {
+    let mut most = Highest::new(simd);
+    for quad in 0..set.quads {
+        for side in [DOWN, UP] {
+            let (at_top, top) = set.tops(simd, side, quad);
+            let other = set.spreads(simd, side, quad) * set.shares[class];
+            let own =
+                is_class(simd, quad, class).select(set.sides[side].minors.quad(simd, quad), other);
+            let behind = top - if class == set.top { at_top } else { own };
+            most.see(set.positions(simd, side, quad), set.only_real(quad, behind * sign));
+        }
+    }
+    let (behind, position) = most.found();
+    (behind * sign, set.member(position))
+}
+
+/// The largest regret of the top class or one of its `rivals`, that class, and the member that has it.
+pub fn largest_regret<S: Simd>(
+    simd: S,
+    set: &ShiftedSet,
+    rivals: &[usize],
+) -> (f64, usize, Member) {
+    let mut worst = (0.0, set.top, Member { side: DOWN, class: set.top });
+    let weakest = LeastTwo::of(rivals.iter().map(|&class| (set.shares[class], class)));
+    // A member regrets the top class, or its own, or the weakest that is not its own.
+    for class in weakest.classes().chain(rivals.first().map(|_| set.top)) {
+        let (regret, member) = most_behind(simd, set, class, 1.0);
+        if regret > worst.0 {
+            worst = (regret, class, member);
+        }
+    }
+    for &class in rivals {
+        let member = Member { side: DOWN, class };
+        if set.at_top(member) - set.minor(member) > worst.0 {
+            worst = (set.at_top(member) - set.minor(member), class, member);
+        }
+    }
     let regret = set.kept * worst.0;
     (if regret > TIE { regret } else { 0.0 }, worst.1, worst.2)
 }
 
-/// Sets `kept` to whether no one class is above each under every member. `rivals` is scratch.
-pub fn maximal(set: &ShiftedSet, rivals: &mut Vec<(f64, f64)>, kept: &mut [bool]) {
+/// Sets `kept` to whether no one class is above each under every member. `ceilings` is scratch.
+pub fn maximal(set: &ShiftedSet, ceilings: &mut Vec<(f64, f64)>, kept: &mut [bool]) {
     let (tie, spreads) = (set.tie(), set.least_spreads(1.0));
     // A class stays above those whose share is below its ceiling, but for their own shifts up.
     let under = |member, class| (set.at(member, class) - tie) / set.spread(member);
     let top_ceiling =
         set.members().map(|member| under(member, set.top)).fold(f64::INFINITY, f64::min);
-    rivals.clear();
+    ceilings.clear();
     for class in (0..set.classes).filter(|&class| class != set.top) {
         let [down, up] = [DOWN, UP].map(|side| under(Member { side, class }, class));
-        let ceiling = (set.shares[class] - tie / spreads.without(class).0).min(down).min(up);
+        let ceiling = (set.shares[class] - tie / spreads.without(class)).min(down).min(up);
         if ceiling > 0.0 {
-            rivals.push((set.shares[class], ceiling));
+            ceilings.push((set.shares[class], ceiling));
         }
     }
-    rivals.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
-    for rank in 1..rivals.len() {
-        rivals[rank].1 = rivals[rank].1.max(rivals[rank - 1].1);
+    ceilings.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    for rank in 1..ceilings.len() {
+        ceilings[rank].1 = ceilings[rank].1.max(ceilings[rank - 1].1);
     }
     for (class, kept) in kept.iter_mut().enumerate() {
         let (raised, share) = (Member { side: UP, class }, set.shares[class]);
         let clears = |probability: f64| probability - set.minor(raised) > tie;
-        let stronger = rivals.partition_point(|rival| clears(set.spread(raised) * rival.0));
+        let stronger = ceilings.partition_point(|ceiling| clears(set.spread(raised) * ceiling.0));
         let beaten = share < top_ceiling && clears(set.at_top(raised))
-            || stronger > 0 && share < rivals[stronger - 1].1;
+            || stronger > 0 && share < ceilings[stronger - 1].1;
         *kept = class == set.top || !beaten;
     }
 }

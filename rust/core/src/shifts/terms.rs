@@ -1,0 +1,151 @@
+//! The divergence between two members in O(1) steps, from terms that a loss fills in.
+//!
+//! For a truth i of any class but the top one, and any prediction j,
+//!
+//! D(i, j) = offset_i + base_j + step_i · (slope_j + bend(share_i, j) − own_j if of one class).
+
+use super::quads::*;
+use super::set::{DOWN, Member, ShiftedSet, UP};
+use crate::simd::math::ln;
+use crate::simd::*;
+
+/// The terms of four members.
+#[derive(Clone, Copy)]
+pub struct Terms<S: Simd> {
+    pub offset: Wide<S>,
+    pub base: Wide<S>,
+    pub slope: Wide<S>,
+    pub bend: Wide<S>,
+    pub own: Wide<S>,
+    /// The whole bracket, for the truths of the top class.
+    pub top_slope: Wide<S>,
+}
+
+pub struct Pairs<S: Simd> {
+    /// By quad of classes, and by side.
+    terms: Vec<[Terms<S>; 2]>,
+    /// The bend is share · `bend`, or if set, −kept · ln(share · `bend` + floor).
+    pub logarithmic: bool,
+}
+
+impl<S: Simd> Pairs<S> {
+    pub fn new(simd: S, classes: usize) -> Self {
+        let zero = all(simd, 0.0);
+        let terms =
+            Terms { offset: zero, base: zero, slope: zero, bend: zero, own: zero, top_slope: zero };
+        Self { terms: vec![[terms; 2]; classes.div_ceil(4)], logarithmic: false }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, side: usize, quad: usize) -> &Terms<S> {
+        &self.terms[quad][side]
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, set: &ShiftedSet, side: usize, quad: usize, terms: Terms<S>) {
+        let base = set.only_real(quad, terms.base);
+        self.terms[quad][side] = Terms { base, ..terms };
+    }
+
+    /// The bracket for predictions of another class than the truth's.
+    #[inline(always)]
+    fn bracket(&self, set: &ShiftedSet, share: Wide<S>, terms: &Terms<S>) -> Wide<S> {
+        match self.logarithmic {
+            true => ln(share.mul_add(terms.bend, set.floor)).mul_add(-set.kept, terms.slope),
+            false => share.mul_add(terms.bend, terms.slope),
+        }
+    }
+
+    /// The bracket for the truths of `class` and the predictions of `quad`.
+    #[inline(always)]
+    fn exact_bracket(
+        &self,
+        simd: S,
+        set: &ShiftedSet,
+        class: usize,
+        quad: usize,
+        terms: &Terms<S>,
+    ) -> Wide<S> {
+        if class == set.top {
+            return terms.top_slope;
+        }
+        let own = is_class(simd, quad, class).select(terms.own, all(simd, 0.0));
+        self.bracket(set, all(simd, set.shares[class]), terms) - own
+    }
+
+    /// Shows `best` the divergences from both truths of `class`, labelled by the truth's position.
+    #[inline(always)]
+    pub fn try_class(&self, simd: S, set: &ShiftedSet, class: usize, best: &mut Highest<S>) {
+        let steps = [set.sides[DOWN].steps[class], set.sides[UP].steps[class]];
+        let mut most = [all(simd, f64::NEG_INFINITY); 2];
+        for (quad, [down, up]) in self.terms.iter().enumerate() {
+            let to_down = self.exact_bracket(simd, set, class, quad, down);
+            let to_up = self.exact_bracket(simd, set, class, quad, up);
+            for side in [DOWN, UP] {
+                let farther = to_down
+                    .mul_add(steps[side], down.base)
+                    .max(to_up.mul_add(steps[side], up.base));
+                most[side] = most[side].max(farther);
+            }
+        }
+        for side in [DOWN, UP] {
+            let label = all(simd, set.first_position(side) + class as i32 as f64);
+            best.see(label, most[side] + self.at(side, class / 4).offset[class % 4]);
+        }
+    }
+
+    /// The same for each truth against its class's other member: the pairs that no corner bounds.
+    #[inline(always)]
+    pub fn try_own_classes(&self, simd: S, set: &ShiftedSet, best: &mut Highest<S>) {
+        for (quad, both) in self.terms.iter().enumerate() {
+            for side in [DOWN, UP] {
+                let other = &both[1 - side];
+                let bracket = self.bracket(set, set.shares.quad(simd, quad), other) - other.own;
+                let value = bracket.mul_add(
+                    set.sides[side].steps.quad(simd, quad),
+                    both[side].offset + other.base,
+                );
+                let value = is_class(simd, quad, set.top).select(all(simd, 0.0), value);
+                best.see(set.positions(simd, side, quad), value);
+            }
+        }
+    }
+
+    /// By share and then by step: the largest divergence from such a truth, less its offset.
+    #[inline(always)]
+    pub fn at_corners(
+        &self,
+        simd: S,
+        set: &ShiftedSet,
+        steps: [f64; 2],
+        shares: [f64; 2],
+    ) -> [[f64; 2]; 2] {
+        let mut corners = [[all(simd, f64::NEG_INFINITY); 2]; 2];
+        for terms in self.terms.as_flattened() {
+            for n in 0..2 {
+                let bracket = self.bracket(set, all(simd, shares[n]), terms);
+                for m in 0..2 {
+                    corners[n][m] = corners[n][m].max(bracket.mul_add(steps[m], terms.base));
+                }
+            }
+        }
+        let [[a, b], [c, d]] = corners;
+        [[a.reduce_max(), b.reduce_max()], [c.reduce_max(), d.reduce_max()]]
+    }
+
+    /// The prediction that is farthest from `truth`.
+    #[simd]
+    pub fn farthest_from(&self, simd: S, set: &ShiftedSet, truth: Member) -> Member {
+        let mut farthest = Highest::new(simd);
+        for (quad, both) in self.terms.iter().enumerate() {
+            for (side, terms) in both.iter().enumerate() {
+                let bracket = self.exact_bracket(simd, set, truth.class, quad, terms);
+                farthest.see(
+                    set.positions(simd, side, quad),
+                    bracket.mul_add(set.step(truth), terms.base),
+                );
+            }
+        }
+        set.member(farthest.found().1)
+    }
+}
