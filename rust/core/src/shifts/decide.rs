@@ -80,27 +80,8 @@ impl Question<&mut [bool]> for (SetRule, Option<&Costs>) {
             }
             (rule, costs) => {
                 solver.table.fill(&solver.set, costs, watch)?;
-                let (payoffs, choices) = (solver.table.matrix(), &mut solver.choices);
-                choices.survey(payoffs, watch)?;
-                let mut undecided = false;
-                for (action, kept) in out.iter_mut().enumerate() {
-                    *kept = match rule {
-                        SetRule::IntervalDominance => choices.overlaps_every_interval(action),
-                        SetRule::Maximality => choices.is_maximal(payoffs, action, watch)?,
-                        SetRule::EAdmissibility if !batch.settings.convex => {
-                            choices.tops_a_member(action)
-                        }
-                        SetRule::EAdmissibility => {
-                            match choices.tops_a_mixture(payoffs, action, watch)? {
-                                Some(on_top) => on_top,
-                                None => {
-                                    undecided = true;
-                                    choices.is_maximal(payoffs, action, watch)?
-                                }
-                            }
-                        }
-                    };
-                }
+                let (payoffs, hull) = (solver.table.matrix(), batch.settings.convex);
+                let undecided = solver.choices.keep(payoffs, rule, hull, out, watch)?;
                 findings.note_gap(f64::from(undecided));
             }
         }
