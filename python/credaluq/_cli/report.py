@@ -87,6 +87,8 @@ def render(
 
     def identify(rows: Sequence[int]) -> dict[str, list[object]]:
         found = data.keys.take(np.asarray(rows))
+        if data.form.reader.id_name is None and len(data.keys["source"].unique()) == 1:
+            found = found.drop_columns("source")
         return {n: as_text(found[n].combine_chunks()).to_pylist() for n in found.column_names}
 
     notes = [*watcher.notes, *map(with_flags, findings.messages())]

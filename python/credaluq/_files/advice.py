@@ -74,7 +74,7 @@ def _mend_rows(rows: NDArray[Any], options: Flags) -> str:
     if rows.min() < 0:
         return "If these are logits or log-probabilities, pass --logits."
     if errors.max() < 0.1:
-        wider = math.ceil(errors.max() * 100 + 0.5) / 100
+        wider = math.ceil(errors.max() * 100 + 0.1) / 100
         return f"If they were rounded, and no class is missing, pass --tolerance {wider}."
     if np.all(rows == np.floor(rows)):
         return "If every one of these numbers is a count of votes, pass --tolerance inf."

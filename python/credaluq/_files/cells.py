@@ -84,8 +84,13 @@ def as_text(cells: pa.Array) -> pa.Array:
     return converted(cells, pa.string())
 
 
+def quoted_cell(cells: pa.Array, row: int) -> str:
+    """One cell, for a message."""
+    return quoted(as_text(cells.slice(int(row), 1))[0].as_py())
+
+
 def as_arrow(numbers: NDArray[Any]) -> pa.Array:
-    """A view, like `pa.array`, which would spend a quarter of a second importing pandas."""
+    """A view, like `pa.array`, without its look at every value."""
     data = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, data])
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from credaluq._files.cells import quoted_cell
 from credaluq._files.errors import FileProblem, counted, listed, quoted
 from credaluq._files.match.ids import comparable
 from credaluq._files.rows import Block, Watcher
@@ -76,13 +77,13 @@ class Labels:
         if (differ := np.flatnonzero(labels != labels[first])).size:
             row = int(differ[0])
             raise FileProblem(
-                f"{self.place(row)}: the id {quoted(ids[row].as_py())} is a duplicate of "
+                f"{self.place(row)}: the id {quoted_cell(ids, row)} is a duplicate of "
                 f"{self.place(int(first[row]))}, with another label."
             )
         rows = pc.index_in(comparable(of), ids)
         if rows.null_count:
-            missing = of[pc.index(rows.is_null(), True).as_py()].as_py()
-            raise FileProblem(f"{self.path} has no label for the id {quoted(missing)}.")
+            missing = quoted_cell(of, pc.index(rows.is_null(), True).as_py())
+            raise FileProblem(f"{self.path} has no label for the id {missing}.")
         return np.asarray(rows, np.int64)
 
     def classes_at(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import tempfile
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from typing import IO, Any, Self
+from io import BufferedRandom
+from typing import Any, Self
 
 from credaluq._files.errors import blaming
 
@@ -18,7 +19,7 @@ class Scratch:
         self._cleanup = ExitStack()
 
     @cached_property
-    def file(self) -> IO[bytes]:
+    def file(self) -> BufferedRandom:
         """It is made on first use."""
         return self._cleanup.enter_context(tempfile.TemporaryFile())
 
@@ -40,3 +41,8 @@ class Scratch:
         """Bytes that were added."""
         self.file.seek(offset)
         return self.file.read(length)
+
+    def read_into(self, offset: int, buffer: Any) -> None:
+        """The same, without a copy."""
+        self.file.seek(offset)
+        self.file.readinto(buffer)

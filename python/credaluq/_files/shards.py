@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from credaluq._files import rows
-from credaluq._files.cells import recast
+from credaluq._files.cells import quoted_cell, recast
 from credaluq._files.datasets import Shard
 from credaluq._files.errors import FileProblem, NoRows, counted, listed, quoted
 from credaluq._files.finding import is_part
@@ -128,7 +128,7 @@ def _shard_blocks(name: str, readers: list[Reader], watcher: Watcher) -> Iterato
 
 def _whole_rows(name: str, reader: Reader, watcher: Watcher) -> Iterator[Block]:
     def place(start: int, ids: pa.Array | None, instance: int, member: int) -> str:
-        which = "" if ids is None else f" (id {quoted(ids[instance].as_py())})"
+        which = "" if ids is None else f" (id {quoted_cell(ids, instance)})"
         return f"{reader.place(start + instance)}{which}, member {member}"
 
     start = 0

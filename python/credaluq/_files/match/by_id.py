@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from credaluq._files.cells import as_arrow, common_type, converted
+from credaluq._files.cells import as_arrow, common_type, converted, quoted_cell
 from credaluq._files.errors import FileProblem, quoted
 from credaluq._files.match import buckets
 from credaluq._files.match.buckets import Buckets, RowStore
@@ -63,7 +63,7 @@ class MatchById:
                     in_order.add(self._match(table, n_members))
                 limit = rows_per_block(n_members * store.row_bytes, block_bytes)
                 for table in in_order:
-                    for batch in table.sort_by("first").to_batches(limit):
+                    for batch in _in_order(table).to_batches(limit):
                         rows = batch["rows"].flatten().to_numpy().reshape(-1, n_members)
                         keys = {str(first.id_name): batch["id"]}
                         place = partial(self._place_of_member, batch["id"], rows)
@@ -144,7 +144,8 @@ class MatchById:
         self, table: pa.Table, instances: NDArray[np.int64], n_members: int
     ) -> FileProblem:
         """Name the first id that has a member twice, or else one that lacks a member."""
-        ids, members, rows = table["id"], table["member"].to_numpy(), table["row"].to_numpy()
+        ids = table["id"].combine_chunks()
+        members, rows = table["member"].to_numpy(), table["row"].to_numpy()
         slots = instances * n_members + members
         order = np.argsort(slots, kind="stable")
         if (repeats := np.flatnonzero(np.diff(slots[order]) == 0)).size:
@@ -152,14 +153,14 @@ class MatchById:
             earlier, later = order[pair], order[pair + 1]
             whose = f" for {self._member_name(members[later])}" if self._by_column else ""
             return FileProblem(
-                f"{self._place(rows[later])}: the id {quoted(ids[later].as_py())}{whose} is a "
+                f"{self._place(rows[later])}: the id {quoted_cell(ids, later)}{whose} is a "
                 f"duplicate of {self._place(rows[earlier])}. Drop one, or pass another --id."
             )
         (present,) = np.nonzero(instances == np.argmax(np.bincount(instances) < n_members))
         absent = np.setdiff1d(np.arange(n_members), members[present])[0]
         split = " If a table is split over files, score them together, with -o."
         return LacksMember(
-            f"{self._place(rows[present[0]])}: the id {quoted(ids[present[0]].as_py())} is missing "
+            f"{self._place(rows[present[0]])}: the id {quoted_cell(ids, present[0])} is missing "
             f"from {self._member_name(absent)}. Every id needs a row for every member."
             + (split if self._by_column and not isinstance(self._readers[0], Parts) else "")
         )
@@ -177,4 +178,11 @@ class MatchById:
         self, ids: pa.Array, rows: NDArray[np.int64], instance: int, member: int
     ) -> str:
         whose = f", {self._member_name(member)}" if self._by_column else ""
-        return f"{self._place(rows[instance, member])} (id {quoted(ids[instance].as_py())}{whose})"
+        return f"{self._place(rows[instance, member])} (id {quoted_cell(ids, instance)}{whose})"
+
+
+def _in_order(matches: pa.Table) -> pa.Table:
+    first = matches["first"].to_numpy()
+    if (first[1:] < first[:-1]).any():
+        matches = matches.take(as_arrow(first.argsort(kind="stable")))
+    return matches.combine_chunks()

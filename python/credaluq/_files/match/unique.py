@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from credaluq._files.errors import FileProblem, quoted
+from credaluq._files.cells import quoted_cell
+from credaluq._files.errors import FileProblem
 from credaluq._files.match.buckets import Buckets
 from credaluq._files.match.ids import bucket_by_id, codes
 from credaluq._files.rows import Block, Reader
@@ -30,22 +31,21 @@ class UniqueIds(Buckets):
     def check(self) -> None:
         """Refuse the first repeat."""
         for table in self:
-            numbers = codes(table["id"].combine_chunks())
+            numbers = codes(ids := table["id"].combine_chunks())
             # Ids are numbered as they first appear, so the first repeat breaks the count.
             if (repeats := np.flatnonzero(numbers != np.arange(len(numbers)))).size:
-                later, earlier = table.take([repeats[0], numbers[repeats[0]]]).to_pylist()
-                apart = later["shard"] != earlier["shard"]
-                raise FileProblem(
-                    f"{self._place(later)}: the id {quoted(later['id'])} is a duplicate of one in "
-                    f"{self._place(earlier)}. "
-                    + (
+                later, earlier = int(repeats[0]), int(numbers[repeats[0]])
+                mend = "Drop one, or pass --no-id."
+                if table["shard"][later] != table["shard"][earlier]:
+                    mend = (
                         "If each file is a member, pass --per-member. If they are unrelated, "
                         "score them with --output-dir."
-                        if apart
-                        else "Drop one, or pass --no-id."
                     )
+                raise FileProblem(
+                    f"{self._place(table, later)}: the id {quoted_cell(ids, later)} is a "
+                    f"duplicate of one in {self._place(table, earlier)}. {mend}"
                 )
 
-    def _place(self, entry: dict[str, int]) -> str:
-        reader = self._readers[entry["shard"]]
-        return reader.place(entry["position"]) if reader.n_members else reader.path
+    def _place(self, table: pa.Table, row: int) -> str:
+        reader = self._readers[table["shard"][row].as_py()]
+        return reader.place(table["position"][row].as_py()) if reader.n_members else reader.path

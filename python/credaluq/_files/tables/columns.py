@@ -71,6 +71,8 @@ def find_landmarks(
         is_key = column.is_index or is_id(column.name) or is_index(n, column.name)
         if column.nested or not (is_key or is_discrete) or not (text := first_text(table, n)):
             continue
+        if text[0].startswith("[") and not is_key:
+            continue  # a list, such as the labels beside a member's scores
         cells = set(map(folded, text))
         # A few repeats are allowed: a list of file names often has some.
         distinct = len(cells) >= max(2, 0.9 * len(text)) and not cells <= class_names

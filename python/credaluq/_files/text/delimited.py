@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -19,7 +20,13 @@ from credaluq._files.tables.vector_text import is_vector
 from credaluq._files.text.cells import Cells, split_any, split_plainly
 from credaluq._files.text.dialect import find_layout
 from credaluq._files.text.lines import WINDOWS_NOTE, Text, open_text
-from credaluq._files.text.numbers import BadNumber, NumberParser, mostly_numbers, rough_value
+from credaluq._files.text.numbers import (
+    BadNumber,
+    NumberParser,
+    is_number,
+    mostly_numbers,
+    rough_value,
+)
 from credaluq._files.text.totals import Totals
 from credaluq._interop.columns import Column
 
@@ -142,6 +149,9 @@ class TextTable(Table):
 
 
 def _column(name: str, cells: Sequence[str]) -> Column:
-    if cells and (not mostly_numbers(cells) or is_vector(cells[0])):
+    if cells and is_number(cells[0]):
+        with suppress(ValueError):
+            return Column(name, (), np.array(cells, np.float64))
+    if cells and (is_vector(cells[0]) or not mostly_numbers(cells)):
         return Column(name, (), None)
     return Column(name, (), np.array([rough_value(cell) for cell in cells]))

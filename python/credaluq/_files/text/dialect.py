@@ -137,12 +137,12 @@ def _find_delimiter(lines: list[str], known: Callable[[str], bool] | None, least
         if least == 1 and not is_row(rows[max(data[0] - 1, 0)], least):
             # A decimal comma in a lone column is no delimiter.
             fits_header = fits_header and (delimiter != "," or len(rows[data[0] - 1]) > 1)
-        return (
-            True,
-            fits_header,
-            sum(is_number(c) or 2 * is_vector(c) for n in data for c in rows[n]),
-            0,
-        )
+        return True, fits_header, sum(_count_numbers(rows[n]) for n in data), 0
 
     best = max(_DELIMITERS, key=merit)
     return " " if known is None and not merit(best)[0] and merit(" ")[0] else best
+
+
+def _count_numbers(cells: list[str]) -> int:
+    """A vector counts as two, unless it is all there is: it may be a line of a longer cell."""
+    return sum(is_number(cell) or 2 * (len(cells) > 1 and is_vector(cell)) for cell in cells)

@@ -114,7 +114,7 @@ class JsonTable(Table):
             while data := text.read(max(block_bytes // 4, 1)):
                 self._check_size(data, text.lines_read)
                 if not data.isspace():
-                    table = self._read(data, pa.schema(types), line)
+                    table = self._read(bytes(data), pa.schema(types), line)
                     cells = {n: joined(table[self.names[n]]) for n in request.cells}
                     numbers = np.empty((len(table), 0))
                     if classes:
@@ -128,7 +128,7 @@ class JsonTable(Table):
     def _read(self, data: bytes, schema: pa.Schema, first_line: int) -> pa.Table:
         try:
             return self._read_by_arrow(data, schema)
-        except ValueError as error:
+        except (ValueError, TypeError, OverflowError, RecursionError, pa.ArrowException) as error:
             detail = re.sub(r"^JSON parse error: | in row \d+$", "", str(error))[:200].rstrip(".")
         lines = data.splitlines(keepends=True)
         if len(lines) > 1:
@@ -141,18 +141,25 @@ class JsonTable(Table):
         raise FileProblem(f"{self.path}, line {first_line} is not like the first lines: {detail}.")
 
     def _read_by_arrow(self, data: bytes, schema: pa.Schema) -> pa.Table:
+        rows = list(filter(None, map(bytes.strip, data.splitlines())))
         if self._is_bare:
-            rows = [line for line in data.splitlines() if line.strip()]
-            data = b"".join(b'{"%s":%s}\n' % (_BARE.encode(), row) for row in rows)
-        # Arrow's reader can crash on a first value that is no object.
-        if not data.lstrip()[:1] == b"{":
+            rows = [b'{"%s":%s}' % (_BARE.encode(), row) for row in rows]
+            data = b"\n".join(rows)
+        # Arrow's reader can crash on a value that is no object.
+        if not all(row.startswith(b"{") for row in rows):
             raise ValueError("it is no object")
-        table = pyarrow.json.read_json(
-            pa.BufferReader(data),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-            pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
-        )
-        if len(table) != data.count(b"\n") and len(table) != sum(map(_is_row, data.splitlines())):
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+            )
+        except pa.ArrowException:
+            # Python writes these words, which are no JSON. Some versions of Arrow refuse them.
+            if b"NaN" not in data and b"Infinity" not in data:
+                raise
+            table = pa.Table.from_pylist([json.loads(row) for row in rows], schema)
+        if len(table) != len(rows):
             raise ValueError("it is not one object")
         return table
 
@@ -161,15 +168,11 @@ class JsonTable(Table):
         with open_text(self.source, self._encoding) as text:
             first = 1
             while data := text.read(1 << 22):
-                lines = [n for n, line in enumerate(data.splitlines(), first) if _is_row(line)]
+                lines = [n for n, line in enumerate(data.splitlines(), first) if line.strip()]
                 if row < len(lines):
                     return f"{self.path}, line {lines[row]}"
                 row, first = row - len(lines), text.lines_read + 1
         return self.path
-
-
-def _is_row(line: bytes) -> bool:
-    return bool(line.strip())
 
 
 def _is_numeric(type_: pa.DataType) -> bool:

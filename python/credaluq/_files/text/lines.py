@@ -43,7 +43,7 @@ class Text:
         self._ended = self._after_return = False
         self._hold(start)
 
-    def read(self, size: int = 1) -> bytes:
+    def read(self, size: int = 1) -> bytearray:
         """Whole lines, at least one and about so many bytes. Empty at the end."""
         held = self._held
         while not (end := held.find(b"\n", size - 1) + 1) and not self._ended:
@@ -58,13 +58,18 @@ class Text:
                 f"{self.path}, line {line} is longer than the limit of {LONGEST_LINE >> 20} MiB. "
                 "If it does hold predictions, save them as .npy or safetensors."
             )
-        data = memoryview(held)[:end].tobytes()
-        del held[:end]
+        if 2 * end < len(held):
+            data = held[:end]
+            del held[:end]
+        else:  # the smaller part is the one to copy
+            data, self._held = held, held[end:]
+            del data[end:]
         if not data.isascii():
-            data = self._repaired(data)
+            data = bytearray(self._repaired(bytes(data)))
         if data and not data.endswith(b"\n"):
             data += b"\n"
-        self.lines_read += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        is_line = size == 1 and bool(data)
+        self.lines_read += is_line or int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
         return data
 
     def line(self) -> str:
