@@ -1,24 +1,23 @@
-"""Time and peak memory of `credaluq score` on large .npy files, against `cq.score` in memory.
+"""Time and peak memory of `credaluq score`, against pyarrow's readers and `cq.score` in memory.
 
-    python benches/files.py [--small GB] [--large GB] [--repeats N] [--folder PATH]
+    python benches/files.py [--tables] [--small GB] [--large GB] [--repeats N] [--folder PATH]
 
 The folder needs room for 1.9 times both files. Needs the `cli` extra, and Linux or macOS.
+The rows about tables come first; `--tables` runs them alone.
 """
 
 import argparse
-import multiprocessing
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 import credaluq as cq
+import table_files
+from processes import apart, run_command, show_targets
 
 
 def write_input(path, gigabytes):
@@ -35,19 +34,6 @@ def write_input(path, gigabytes):
         file.flush()
         os.fsync(file.fileno())
     return n_rows
-
-
-def run_command(*arguments):
-    """Seconds and peak resident megabytes of one run."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "credaluq", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{' '.join(command)} failed")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def score_file(path):
@@ -85,27 +71,25 @@ def write_plainly(path, size):
     return seconds
 
 
-def apart(function, *arguments):
-    """Call in another process. A child's peak memory starts at its parent's, so ours stays low."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--small", type=float, default=1, metavar="GB")
     parser.add_argument("--large", type=float, default=10, metavar="GB")
     parser.add_argument("--repeats", type=int, default=3, metavar="N")
     parser.add_argument("--folder", help="where the files go (default: the temporary folder)")
+    parser.add_argument("--tables", action="store_true", help="only the rows about tables")
     options = parser.parse_args()
     repeats, median = range(options.repeats), statistics.median
 
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        show_targets(table_files.targets(Path(folder), repeats))
+        if options.tables:
+            return
         tiny, small, large = (Path(folder, f"{name}.npy") for name in ("tiny", "small", "large"))
         write_input(tiny, 0)
         score_file(tiny)
-        start_up = median(score_file(tiny)[0] for _ in range(5))
-        helping = median(run_command("--help")[0] for _ in range(9))
+        start_up = median(score_file(tiny).seconds for _ in range(5))
+        helping = median(run_command("--help").seconds for _ in range(9))
 
         n_small = write_input(small, options.small)
         small_runs, memory_runs = [], []
@@ -119,9 +103,11 @@ def main():
         large_runs = [score_file(large) for _ in repeats]
 
     in_memory = median(memory_runs)
-    small_time, large_time = (median(t for t, _ in runs) for runs in (small_runs, large_runs))
-    small_peak, large_peak = (max(peak for _, peak in runs) for runs in (small_runs, large_runs))
-    print(f"{cq.build_info()}; median time and highest peak of {options.repeats} runs\n")
+    small_time, large_time = (
+        median(run.seconds for run in runs) for runs in (small_runs, large_runs)
+    )
+    small_peak, large_peak = (max(run.peak for run in runs) for runs in (small_runs, large_runs))
+    print(f"\n{cq.build_info()}; median time and highest peak of {options.repeats} runs\n")
     print("| work | rows | seconds | peak MB |\n| --- | --- | --- | --- |")
     print(
         f"| {options.small:g} GB to Parquet | {n_small:,} | {small_time:.2f} | {small_peak:.0f} |"
@@ -132,14 +118,13 @@ def main():
     print(f"| `cq.score` on {options.small:g} GB in memory | {n_small:,} | {in_memory:.2f} | |")
     print(f"| writing that result's {written / 1e6:.0f} MB to disk | | {disk:.2f} | |")
     print(f"| start-up | 1 | {start_up:.2f} | |\n")
-    print("| target | measured | limit |\n| --- | --- | --- |")
-    for name, value, limit in [
+    targets = [
         ("peak MB on the large file", large_peak, 500),
         ("large time / small time", large_time / small_time, 1.2 * options.large / options.small),
         ("small time less start-up / in memory", (small_time - start_up) / in_memory, 2),
         ("seconds for `--help`", helping, 0.3),
-    ]:
-        print(f"| {name} | {value:.3g}{'' if value <= limit else ' (missed)'} | {limit:g} |")
+    ]
+    show_targets(targets)
 
 
 if __name__ == "__main__":

@@ -18,26 +18,39 @@ from pathlib import Path
 import atheris
 import numpy as np
 import pandas as pd
-import pyarrow.compute  # noqa: F401  (imported first, so that it is not instrumented)
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.parquet as pq
 
 with atheris.instrument_imports(include=["credaluq"]):
     from credaluq._files import rows
+    from credaluq._files.datasets import shards_of
     from credaluq._files.errors import FileProblem
+    from credaluq._files.finding import Found
     from credaluq._files.folder import jobs as folder
+    from credaluq._files.label_files import read_labels
     from credaluq._files.options import Flags
-    from credaluq._files.shards import read_blocks, shards_of
-    from credaluq._report.labels import read_labels
+    from credaluq._files.shards import read_blocks
 
 ARRAY_OPTIONS = [
     Flags(),
     Flags(member_axis=0),
     Flags(member_axis=0, class_axis=1, key="p"),
     Flags(per_member=True, class_axis=-1),
+    Flags(binary=True, member_axis=-1),
+    Flags(key="p", mask_key="m", keep=("m",)),
 ]
-TABLE_OPTIONS = [Flags(), Flags(per_member=True), Flags(class_axis=1)]
-TEXT_OPTIONS = [
+TABLE_OPTIONS = [
     Flags(),
     Flags(per_member=True),
+    Flags(class_axis=1),
+    Flags(binary=True),
+    Flags(per_member=True, key="p", on_invalid="nan"),
+    Flags(per_member=True, logits=True, mask_key="m", keep=("a",)),
+]
+TEXT_OPTIONS = [
+    *TABLE_OPTIONS,
+    Flags(per_member=True, binary=True),
     Flags(per_member=True, logits=True),
     Flags(per_member=True, header_line=0),
     Flags(per_member=True, header_line=2, decimal=","),
@@ -50,6 +63,18 @@ TABLES = [
     "sep=|\n|0|1\nu|1e-3|-inf\nv|+.5|0.5\n",
     "# a b\n0.25 0.75\n0.5 0.5\n# end\n",
     "id\tlabel\n1\tcat\n2\t3.0\n",
+    'id,p,m\n1,"[0.5, 0.5]",1\n2,"(2,[0],[1.0])",0\n3,"array([0., 1.])",true\n',
+    'p\n"[[0.5 0.5]\n [1 0]]"\n"{{0,1},{1,0}}"\n',
+    "labels\tp\n['x', 'y']\t[0.5, 0.5]\n['y', 'x']\t[1, 0]\n",
+]
+SPARSE = {"type": 0, "size": 2, "indices": [1], "values": [1.0]}
+NESTED = [
+    {"id": [1, 2], "p": [[[0.5, 0.5]], [[1.0, float("nan")]]], "m": [True, None]},
+    {"p": [SPARSE, SPARSE | {"type": 1, "values": [0.5, 0.5]}], "a": ["x", None]},
+    {"labels": [["x", "y"], ["y", "x"]], "p": [[0.5, 0.5], [1.0, 0.0]]},
+    {"p": [[{"label": "x", "score": 0.5}, {"label": "y", "score": 0.5}]]},
+    {"p": [{"x": 0.5, "y": 0.5}], "m": [1]},
+    {"id": ["x", "x"], "member": [0, 1], "a": [0.5, 1], "b": [0.5, 0]},
 ]
 
 
@@ -82,16 +107,18 @@ def zipped(data):
 
 
 def read_predictions(path, options):
-    for block in read_blocks(shards_of([path], options), options, rows.Watcher()):
+    watcher = rows.Watcher()
+    for block in read_blocks(*shards_of([Found(path)], options, watcher), watcher):
         count, n_members, n_classes = block.predictions.shape
-        assert n_members >= 1 and n_classes >= 2
-        assert all(len(column) == count for column in block.keys.values())
+        assert n_members >= 1 and (n_classes == 1 if options.binary else n_classes >= 2)
+        assert all(len(column) == count for column in (block.keys | block.kept).values())
+        assert block.mask is None or block.mask.shape == (count,)
         if count:
             assert path in block.place(count - 1, n_members - 1)
 
 
 def read_as_labels(path, options):
-    labels = read_labels(path, options.key, options, rows.Watcher())
+    labels = read_labels([path], options.key, None, options, rows.Watcher())
     assert labels.ids is None or len(labels.ids) == len(labels.values)
 
 
@@ -100,18 +127,26 @@ def resume_from(path, options):
     out = Path(path).parent
     for name in (folder.MARKER, ".record.parquet.json"):
         (out / name).write_bytes(Path(path).read_bytes())
-    for job in folder.plan([path], str(out), "parquet", options):
+    for job in folder.plan([path], str(out), "parquet", options, rows.Watcher()):
         assert not job.is_done()
 
 
 ARRAY = np.full((2, 3, 2), 0.5, np.float32)
 NPY = [saved(np.save, a) for a in (ARRAY, ARRAY.astype(">f8", order="F"), np.array(["a", "b"]))]
-NPZ = [*NPY, saved(np.savez, ARRAY, p=ARRAY), saved(np.savez_compressed, ARRAY)]
+NPZ = [*NPY, saved(np.savez, ARRAY, p=ARRAY, m=[1, 0]), saved(np.savez_compressed, ARRAY)]
 TEXT = [table.encode(encoding) for table in TABLES for encoding in ("utf-8", "utf-16", "cp1252")]
 LONG = pd.DataFrame({"id": ["x", "x"], "member": [0, 1], "a": 0.5, "b": 0.5})
 PARQUET = [
     frame.to_parquet(compression=None)
     for frame in (LONG, pd.DataFrame({"p": ARRAY.tolist()}), pd.DataFrame({"p": ARRAY[0].tolist()}))
+]
+PARQUET += [
+    saved(lambda file, table: pq.write_table(table, file, compression=None), pa.table(columns))
+    for columns in NESTED
+]
+JSON = [
+    "\n".join(map(json.dumps, lines)).encode()
+    for lines in (ARRAY.tolist(), *(pa.table(columns).to_pylist() for columns in NESTED))
 ]
 RECORD = {"format": 1, "root": ".", "source": "record.npy", "options": {}, "input": {}}
 
@@ -127,8 +162,9 @@ TARGETS = {
         read_predictions,
     ),
     "text": ("p.csv", TEXT, TEXT_OPTIONS, bytes, read_predictions),
+    "json": ("p.jsonl", JSON, TABLE_OPTIONS, bytes, read_predictions),
     "parquet": ("p.parquet", PARQUET, TABLE_OPTIONS, bytes, read_predictions),
-    "labels": ("y", TEXT + NPY, [Flags(), Flags(key="label")], bytes, read_as_labels),
+    "labels": ("y", TEXT + NPY + JSON, [Flags(), Flags(key="label")], bytes, read_as_labels),
     "records": ("record.npy", [json.dumps(RECORD).encode()], [Flags()], bytes, resume_from),
 }
 

@@ -7,6 +7,7 @@ Needs Hypothesis and the `cli` extra.
 
 import csv
 import io
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -17,21 +18,22 @@ from hypothesis import strategies as st
 
 from credaluq._files import rows
 from credaluq._files.arrays import stored
+from credaluq._files.datasets import Shard
 from credaluq._files.errors import FileProblem
 from credaluq._files.match import buckets
 from credaluq._files.options import Flags
-from credaluq._files.shards import read_blocks, shards_of
+from credaluq._files.shards import read_blocks
 
 EXAMPLES = int(sys.argv[1]) if len(sys.argv) > 1 else 3000
 CONFIGURED = settings(
     max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 AWKWARD = st.text(" 01a,;|\t\"'#`=.-%é€\n", min_size=1, max_size=6).map(str.strip).filter(bool)
-counts = {"tables": 0, "tables that needed a flag": 0, "arrays": 0}
+counts = {"tables": 0, "tables that needed a flag": 0, "arrays": 0, "vectors": 0}
 
 
 def read(path, options):
-    blocks = list(read_blocks(shards_of([str(path)], options), options, rows.Watcher()))
+    blocks = list(read_blocks([Shard([[str(path)]], "")], options, rows.Watcher()))
     ids = [id_ for block in blocks if block.ids is not None for id_ in block.ids.to_pylist()]
     return np.concatenate([block.predictions for block in blocks]), ids
 
@@ -108,8 +110,46 @@ def arrays(folder, data, shape):
     np.testing.assert_array_equal(values, expected.reshape(-1, *expected.shape[-2:]))
 
 
+VECTOR_STYLES = [
+    lambda row: json.dumps(row.tolist()),
+    lambda row: np.array2string(row, max_line_width=20, floatmode="unique"),
+    lambda row: repr(row.tolist()).replace("[", "{").replace("]", "}").replace(" ", ""),
+]
+
+
+@CONFIGURED
+@given(st.data())
+def vectors(folder, data):
+    """All members in one cell, as text or in JSON Lines, beside a column of awkward text."""
+
+    def choose(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    rows.BLOCK_BYTES = choose(1, 150, 1 << 24)
+    ids = data.draw(st.lists(AWKWARD, min_size=1, max_size=6, unique=True))
+    rng = np.random.default_rng(data.draw(st.integers(0, 1000)))
+    logits = rng.integers(-900, 900, (len(ids), choose(1, 2, 3), choose(2, 3, 7))) / choose(1, 8)
+    logits[0, 0, 0] = choose(0, -np.inf)
+    style, delimiter = choose(*VECTOR_STYLES), choose(*",;\t|", None)
+    table = [{"note": "x", "id": id_, "logits": row} for id_, row in zip(ids, logits, strict=True)]
+    path = folder / ("vectors.csv" if delimiter else "vectors.jsonl")
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        if delimiter:
+            writer = csv.DictWriter(file, list(table[0])[:: choose(1, -1)], delimiter=delimiter)
+            writer.writeheader()
+            writer.writerows(row | {"logits": style(row["logits"])} for row in table)
+        else:
+            file.writelines(json.dumps(row, default=np.ndarray.tolist) + "\n" for row in table)
+
+    counts["vectors"] += 1
+    values, found = read(path, Flags(logits=True))
+    assert found == ids
+    np.testing.assert_array_equal(values, logits)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         arrays(Path(scratch))
         tables(Path(scratch))
+        vectors(Path(scratch))
     print(counts)
