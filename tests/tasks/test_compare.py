@@ -19,7 +19,7 @@ def example():
     sets, ood = (
         cq.CredalSet(data[key][:300], logits=True) for key in ("test_logits", "mnist_logits")
     )
-    return sets, data["test_labels"][:300], ood[:200]
+    return sets, data["test_labels"][:300].astype(int), ood[:200]
 
 
 def frame(table):

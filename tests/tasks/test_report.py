@@ -17,7 +17,7 @@ NAMES = ["T-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "
 DATA = cq.load_example()
 SETS = cq.CredalSet(DATA["test_logits"], logits=True, classes=NAMES)
 OOD = cq.CredalSet(DATA["mnist_logits"], logits=True)
-LABELS = DATA["test_labels"]
+LABELS = DATA["test_labels"].astype(int)
 DETECTION, THRESHOLDS = "Out-of-distribution detection", "Certified thresholds"
 
 

@@ -33,7 +33,8 @@ class Abstain(Savable):
     If none is certified, the rule accepts nothing, and a warning says how many rows it would take.
 
     Calibration instances and new ones must be independent draws from one distribution. Choose the
-    model and the score without the calibration set.
+    model and the score without the calibration set. Where scores tie, the proof also assumes that
+    raising the threshold never lowers the error rate.
 
     Parameters
     ----------
