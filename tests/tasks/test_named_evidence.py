@@ -95,7 +95,11 @@ def test_names_that_do_not_match_are_refused(sets):
 def test_structs_name_their_classes(sets):
     pl, pa = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
     frame, expected = pd.DataFrame(TRUTH, columns=CLASSES), CredalRegion().fit(MEMBERS, TRUTH)
-    for form in (pl.Series, pa.array, pl.DataFrame):
+    for form in (
+        pl.Series,
+        pl.DataFrame,
+        lambda rows: pa.Table.from_pylist(rows).to_struct_array(),
+    ):
         region = CredalRegion().fit(sets, form(frame.to_dict("records")))
         assert region.radius_ == pytest.approx(expected.radius_)
         with pytest.raises(ValueError, match="another order"):
