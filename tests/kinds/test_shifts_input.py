@@ -138,8 +138,25 @@ def test_frames_name_the_classes_and_must_agree():
     assert sets.classes.tolist() == list("abc")
     assert_same_bits(cq.score(sets), cq.score(case.sets()))
     for shifts in (up[list("cab")], up.iloc[0][list("cab")], up.iloc[::-1]):
-        with pytest.raises(ValueError, match=r"up has .* in another order"):
+        with pytest.raises(ValueError, match=r"up has .* (in another|in the same) order"):
             from_shifts(logits, down=down, up=shifts)
+    assert from_shifts(logits.set_axis(list("wxyz")), down=1, up=1).ids.tolist() == list("wxyz")
+    with pytest.raises(ValueError, match="Every column would be read as a class"):
+        from_shifts(logits.assign(id=range(4)), down=1, up=1)
+
+
+def test_xarray_is_matched_by_name():
+    xr = pytest.importorskip("xarray")
+    case = shifted((3, 3))
+    logits, down, up = (
+        xr.DataArray(array, coords={"row": [7, 8, 9], "class": list("abc")}) for array in case
+    )
+    by_row = up.isel({"class": 0}, drop=True)
+    sets = from_shifts(logits.T, down=down[::-1, ::-1], up=by_row[::-1])
+    assert (sets.ids.tolist(), sets.classes.tolist()) == ([7, 8, 9], list("abc"))
+    assert_same_bits(cq.score(sets), cq.score(case._replace(up=case.up[:, :1]).sets()))
+    with pytest.raises(ValueError, match="up has the dimension 'label'"):
+        from_shifts(logits, down=0, up=up.rename({"class": "label"}))
 
 
 def test_tensors_are_taken():

@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import as_floats, as_numbers, column_names
+from credaluq._interop.naming import dims_of, in_order, is_pandas, is_xarray
 from credaluq._set.axes import MOST_MEMBERS
 from credaluq._set.axis_rules import UnclearAxes, axis_number
 from credaluq._set.batch import Batch
-from credaluq._set.class_names import check_column_order
+from credaluq._set.class_names import check_column_order, check_only_classes
 from credaluq._set.diagnosis import bad_value, warn_if_probabilities
+from credaluq._set.named_axes import by_names
+from credaluq._set.names import names_of
 from credaluq._set.options import DEFAULTS, checked_options
 from credaluq._utils.errors import InvalidPrediction
 from credaluq._utils.stored import State
@@ -83,7 +86,7 @@ def from_shifts(
     down: Any,
     up: Any,
     *,
-    class_axis: int = -1,
+    class_axis: Any = None,
     classes: Any = None,
     where: Any = None,
     convex: bool = True,
@@ -94,23 +97,28 @@ def from_shifts(
     """A view on the user's three arrays."""
     options = checked_options((False, False, convex, smoothing, tolerance, on_invalid))
     values = as_numbers(logits, "logits")
-    axis = _class_axis(values.shape, class_axis)
-    given = {"down": down, "up": up}
-    arrays = [
-        values,
-        *(_spread(shifts, name, values.shape, axis) for name, shifts in given.items()),
-    ]
+    if is_xarray(logits):
+        class_axis = by_names([logits], None, class_axis, False, ["logits"])[2]
+    axis = _class_axis(values.shape, -1 if class_axis is None else class_axis)
     others = [other for other in range(values.ndim) if other != axis]
+    axes = (*others, None, axis)
+    if classes is None and (own := names_of([logits], [values], axes)):
+        check_only_classes(own, options._replace(logits=True))
+    shifts = {"down": _by_name(down, "down", logits), "up": _by_name(up, "up", logits)}
+    arrays = [values, *(_spread(given, name, values.shape, axis) for name, given in shifts.items())]
+    whole = {name: x for name, x in shifts.items() if getattr(x, "shape", None) == values.shape}
     batch = Shifts(
         tuple(array.transpose(*others, axis)[..., None, :] for array in arrays),
         options,
-        axes=(*others, None, axis),
-        columns=column_names(logits) if axis == 1 else None,
+        axes=axes,
+        columns=names_of([logits, *whole.values()], arrays, axes, ["logits", *whole]),
         classes=classes,
         where=where,
     )
-    for name, shifts in given.items():
-        _check_labels(name, shifts, logits, batch.classes)
+    for name, given in shifts.items():
+        for_each_class = is_pandas(given) and given.ndim == 1
+        labels = list(given.index) if for_each_class else column_names(given)
+        check_column_order(name, labels, batch.classes)
     warn_if_probabilities(
         batch.changed(arrays=batch.arrays[:1]),
         "from_shifts takes logits, but the first rows are non-negative and sum to 1. If these are "
@@ -159,17 +167,15 @@ def _spread(shifts: Any, name: str, shape: tuple[int, ...], class_axis: int) -> 
         ) from None
 
 
-def _check_labels(name: str, shifts: Any, logits: Any, classes: NDArray[Any] | None) -> None:
-    """Shifts are matched to logits by position, which would misread ones labelled otherwise."""
-    check_column_order(name, column_names(shifts), classes)
-    index, wanted = getattr(shifts, "index", None), getattr(logits, "index", None)
-    if index is None or not hasattr(index, "equals"):
-        return
-    if shifts.ndim == 1:
-        check_column_order(name, list(index), classes)
-    if shifts.ndim == getattr(logits, "ndim", 0) and hasattr(wanted, "equals"):
-        if len(index) > 1 and not index.equals(wanted) and index.isin(wanted).all():
-            raise ValueError(
-                f"{name} has the logits' rows in another order. Align them with .reindex(), or "
-                "pass .to_numpy() to match rows by position."
-            )
+def _by_name(shifts: Any, name: str, logits: Any) -> Any:
+    """Shifts in the order of the logits' dimensions and labels, where both are xarray's."""
+    if not (is_xarray(shifts) and is_xarray(logits)):
+        return shifts
+    if unknown := [dim for dim in shifts.dims if dim not in logits.dims]:
+        raise ValueError(
+            f"{name} has the dimension {unknown[0]!r}, but the logits have {tuple(logits.dims)}. "
+            "Rename it, or pass its .values to match axes by position."
+        )
+    shared = [dim for dim in dims_of(logits) or () if dim.name in shifts.dims]
+    key = tuple(slice(None) if dim in shifts.dims else None for dim in logits.dims)
+    return as_numbers(in_order(shifts, shared, name), name)[key]
