@@ -10,8 +10,14 @@ import pyarrow as pa
 import credaluq as cq
 from timing import THREADS, agree, race, show
 
-SHAPES = [(200_000, 5, 10), (20_000, 10, 100)]
+# One measure is the harder test: there is the least work to hide the frame's cost behind.
+CASES = [
+    ((20_000, 5, 10), cq.DEFAULT_MEASURES),
+    ((200_000, 5, 10), ["epistemic_log"]),
+    ((10_000, 10, 100), ["epistemic_log"]),
+]
 N_CHUNKS = 4
+ROUNDS = 3
 
 
 def lists(values):
@@ -49,18 +55,16 @@ def scored(frame, measures, arguments):
 
 
 def main():
-    for shape in SHAPES:
+    for shape, measures in CASES:
         probs = np.random.default_rng(0).dirichlet(np.ones(shape[2]), shape[:2]).astype(np.float32)
         expected = cq.epistemic(probs)
-        show(f"{shape}, float32: times cq.score", "16 measures", "one")
+        print(f"{shape} float32, {len(measures)} of the measures")
+        show("", "ms", "× cq.score")
         for name, frame, arguments in forms(probs):
-            ratios = []
-            for measures in (None, "epistemic_log"):
-                call = partial(scored, frame, measures, arguments)
-                agree(np.asarray(call()["epistemic_log"]), expected, rtol=0, atol=0)
-                ours, plain = race(call, partial(cq.score, probs, measures), rounds=2, repeats=1)
-                ratios.append(f"{ours / plain:.2f}")
-            show(name, *ratios)
+            call = partial(scored, frame, measures, arguments)
+            agree(np.asarray(call()["epistemic_log"]), expected, rtol=0, atol=0)
+            ours, plain = race(call, partial(cq.score, probs, measures), rounds=ROUNDS, repeats=1)
+            show(name, f"{1000 * ours:.1f}", f"{ours / plain:.2f}")
 
 
 if __name__ == "__main__":

@@ -141,6 +141,22 @@ def test_a_pandas_index_aligns_labels_masks_and_distributions():
         cq.log_likelihood([frame.set_axis([1, 0]) for frame in given], pd.Series([0, 2]))
 
 
+def test_pickles_hold_names_as_plain_data():
+    stored = pickle.dumps(cq.CredalSet([frame.set_axis([8, 5]) for frame in frames()]))
+    assert b"credaluq._" not in stored
+    sets = pickle.loads(stored)
+    assert sets.ids.tolist() == [8, 5]
+    assert sets.encode(pd.Series({5: "eel", 8: "cat"})).tolist() == [0, 2]
+
+
+def test_a_class_in_another_place_is_refused_even_among_other_names():
+    given = frames()
+    with pytest.raises(ValueError, match="another order"):
+        cq.distance(given, given[0].set_axis(["dog", "eel", "fox"], axis=1))
+    assert cq.distance(given, given[0].set_axis(["cat", "dog", "fox"], axis=1)).max() < 1e-12
+    assert cq.distance(cq.CredalSet([A, B], classes=[1, 2, 3]), pd.DataFrame(A)).max() < 1e-12
+
+
 def test_frames_without_an_index_take_labels_by_position():
     labels = pd.Series([0, 2], index=[1, 0])
     assert (cq.log_likelihood(frames(), labels) == cq.log_likelihood([A, B], [0, 2])).all()

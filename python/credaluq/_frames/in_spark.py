@@ -30,7 +30,7 @@ def head(frame: Any) -> pa.Table:
 
 
 def wide(frame: Any, job: Job, inputs: list[str]) -> Any:
-    return frame.mapInArrow(partial(_score_rows, job.on_one_thread()), _schema(frame.schema, job))
+    return _mapped(frame, _score_rows, job, frame.schema)
 
 
 def long(frame: Any, job: Job, inputs: list[str]) -> Any:
@@ -39,8 +39,7 @@ def long(frame: Any, job: Job, inputs: list[str]) -> Any:
     count = frame.agg(functions.count_distinct(*member).alias(_COUNT))
     rows = frame.select(_columns(inputs)).crossJoin(functions.broadcast(count))
     rows = rows.repartition(*id_).sortWithinPartitions(*id_, *member)
-    schema = _schema([frame.schema[name] for name in job.roles.id], job)
-    return rows.mapInArrow(partial(_score_groups, job.on_one_thread()), schema)
+    return _mapped(rows, _score_groups, job, [frame.schema[name] for name in job.roles.id])
 
 
 def stacked(frames: list[Any], constants: list[dict[str, Any]], names: list[str]) -> Any:
@@ -61,19 +60,25 @@ def _columns(names: list[Any]) -> list[Any]:
     return [functions.col(f"`{name.replace('`', '``')}`") for name in names]
 
 
-def _schema(kept: Any, job: Job) -> Any:
+def _mapped(frame: Any, score: Any, job: Job, kept: Any) -> Any:
+    """Columns travel under numbers, since mapInArrow fails on a name with a dot."""
     scores = [types.StructField(name, types.DoubleType()) for name in job.scorer.measures]
-    return types.StructType([*kept, *scores])
+    numbered = frame.toDF(*(f"c{n}" for n in range(len(frame.columns))))
+    task = partial(_task, score, job.on_one_thread(), frame.columns)
+    return numbered.mapInArrow(task, types.StructType([*kept, *scores]))
 
 
-def _score_rows(job: Job, batches: Batches) -> Batches:
-    for batch in batches:
-        yield as_batch(scored(job, [Table(batch)]))
+def _task(score: Any, job: Job, names: list[str], batches: Batches) -> Batches:
+    return map(as_batch, score(job, (batch.rename_columns(names) for batch in batches)))
 
 
-def _score_groups(job: Job, batches: Batches) -> Batches:
+def _score_rows(job: Job, batches: Batches) -> Iterator[pa.Table]:
+    return (scored(job, [Table(batch)]) for batch in batches)
+
+
+def _score_groups(job: Job, batches: Batches) -> Iterator[pa.Table]:
     for rows in _whole_instances(batches, job.roles.id):
-        yield as_batch(scored(job, [Table(rows)], rows[_COUNT][0].as_py()))
+        yield scored(job, [Table(rows)], rows[_COUNT][0].as_py())
 
 
 def _whole_instances(batches: Batches, id_: list[Any]) -> Iterator[pa.Table]:

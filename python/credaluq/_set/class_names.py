@@ -48,9 +48,12 @@ def check_column_order(owner: str, columns: list[Any] | None, names: NDArray[Any
     if columns is None or names is None or columns == (listed := names.tolist()):
         return
     found = match_labels(listed, columns, len(columns), "names").indices
-    if set(columns) == set(listed) or (None not in found and found != list(range(len(found)))):
+    moved = [name for n, name in enumerate(listed) if found[n] not in (None, n)]
+    # Numbers overlap by chance, as when columns count from 0 and classes from 1.
+    telling = None not in found or not all(str(name).isdigit() for name in moved)
+    if set(columns) == set(listed) or (moved and telling):
         raise ValueError(
-            f"{owner} has the columns {columns!s:.200}: the classes {listed!s:.200} in another "
+            f"{owner} has the columns {columns!s:.200}: classes of {listed!s:.200} in another "
             "order. Reorder them, as in frame[classes]."
         )
 
