@@ -8,6 +8,7 @@ import pytest
 
 import credaluq as cq
 from checks import assert_same_bits
+from credaluq._interop.naming import aligned
 
 A = np.array([[0.7, 0.2, 0.1], [0.5, 0.4, 0.1]])
 B = np.array([[0.5, 0.3, 0.2], [0.2, 0.2, 0.6]])
@@ -155,6 +156,13 @@ def test_a_class_in_another_place_is_refused_even_among_other_names():
         cq.distance(given, given[0].set_axis(["dog", "eel", "fox"], axis=1))
     assert cq.distance(given, given[0].set_axis(["cat", "dog", "fox"], axis=1)).max() < 1e-12
     assert cq.distance(cq.CredalSet([A, B], classes=[1, 2, 3]), pd.DataFrame(A)).max() < 1e-12
+
+
+def test_two_series_without_sets():
+    first = pd.Series([10, 20, 30])
+    assert aligned(first.set_axis([*"cab"]), first.set_axis([*"abc"]), "x").tolist() == [20, 30, 10]
+    with pytest.warns(cq.CredalWarning, match="x was matched by position"):
+        aligned(first[::-1], first, "x")
 
 
 def test_frames_without_an_index_take_labels_by_position():

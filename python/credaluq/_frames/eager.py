@@ -47,11 +47,11 @@ def scored(job: Job, tables: Sequence[Table], n_members: int | None = None) -> A
 def _beside(frame: Any, scores: dict[str, Floats]) -> Any:
     native = frame.to_native()
     if is_pandas(native):
-        # Assigning would copy each column, and before pandas 3 the whole frame.
-        result = native.copy(deep=False)
-        added = frame.__native_namespace__().DataFrame(scores, index=native.index, copy=False)
-        for name in scores:
-            result[name] = added[name]
+        # Assigning would copy each column.
+        pandas = frame.__native_namespace__()
+        added = pandas.DataFrame(scores, index=native.index, copy=False)
+        result = pandas.concat([native, added], axis=1)
+        result.attrs, result.columns.name = native.attrs, native.columns.name
         return result
     backend = frame.implementation
     return frame.with_columns(

@@ -27,6 +27,7 @@ _PROBLEMS = {
     "too_long": "has a vector of {found:,} numbers; the limit is {expected:,}",
 }
 _LONGEST_SPARSE = 2**20  # a few bytes could otherwise ask for gigabytes
+_OFFSETS_AT_ONCE = 1 << 15
 
 
 class BadCell(Exception):
@@ -215,7 +216,25 @@ def _lengths(lists: pa.Array) -> NDArray[Any]:
 def _common_length(lists: pa.Array, shape: Shape) -> int:
     if pa.types.is_fixed_size_list(lists.type) and not lists.null_count:
         return _one_length(np.array([lists.type.list_size]), shape)
+    if (
+        isinstance(lists.type, pa.ListType | pa.LargeListType)
+        and len(lists)
+        and not lists.null_count
+    ):
+        offsets = lists.offsets.to_numpy()
+        size = _one_length(offsets[1:2] - offsets[:1], shape)
+        if _step_evenly(offsets, size):
+            return size
     return _one_length(_lengths(lists), shape)
+
+
+def _step_evenly(offsets: NDArray[Any], size: int) -> bool:
+    """In pieces that stay in the cache, which is several times quicker than all lengths at once."""
+    for start in range(0, len(offsets) - 1, _OFFSETS_AT_ONCE):
+        piece = offsets[start : start + _OFFSETS_AT_ONCE + 1]
+        if (piece[1:] - piece[:-1] != size).any():
+            return False
+    return True
 
 
 def _one_length(lengths: NDArray[Any], shape: Shape) -> int:

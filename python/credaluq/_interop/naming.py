@@ -76,6 +76,10 @@ def dims_of(value: Any) -> tuple[Dim, ...] | None:
 
 def aligned(value: Any, like: Any, name: str) -> NDArray[Any]:
     """`value` as an array, in the order of `like` where both name their axes or rows."""
+    if is_pandas(value) and is_pandas(like) and row_labels(like) is None:
+        given = row_labels(value)
+        if given is not None and len(given) == len(like) and like.index.isin(given).all():
+            _warn_of_position(name)
     return as_array(in_order(value, dims_of(like), name))
 
 
@@ -116,11 +120,15 @@ def _pandas_rows(value: Any, wanted: NDArray[Any] | None, name: str) -> NDArray[
         _require_all(rows, wanted, f"The index of {name}", ".to_numpy()")
         return rows
     if in_doubt:
-        warn(
-            f"{name} was matched by position, but its index differs from the instances' ids. If "
-            "that is right, pass its .to_numpy(); if not, align it first, as in .loc[sets.ids]."
-        )
+        _warn_of_position(name)
     return None
+
+
+def _warn_of_position(name: str) -> None:
+    warn(
+        f"{name} was matched by position, but its index differs from the instances'. If that is "
+        "right, pass its .to_numpy(); if not, align it first with .reindex()."
+    )
 
 
 _ABSENT, _REPEATED = -1, -2

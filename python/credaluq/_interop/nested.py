@@ -36,8 +36,11 @@ def is_missing(cell: object) -> bool:
 def stacked(cells: NDArray[Any], convert: Any) -> NDArray[Any]:
     """An array of arrays or lists as one array, with NaN for those that are missing."""
     first_leaf(cells)
-    known = np.fromiter((not is_missing(cell) for cell in cells.flat), bool, cells.size)
-    parts = [convert(cell) for cell in cells.ravel()[known]]
+    parts = cells.ravel().tolist()
+    known = np.ones(len(parts), bool)
+    if set(map(type, parts)) != {np.ndarray} or not all(p.dtype.char in "efd" for p in parts):
+        known = np.array([not is_missing(cell) for cell in parts])
+        parts = [convert(cell) for cell in cells.ravel()[known]]
     if len({part.shape for part in parts}) > 1:
         raise ValueError(UNEQUAL)
     values = np.array(parts)

@@ -40,6 +40,15 @@ def long_rows(
     Instances come in the order of their first rows, and so do members unless they are numbers.
     A partition is told `n_members`, since it could lack a member altogether.
     """
+    key = (*id_, member, n_members)
+    if key not in table.matches:
+        table.matches[key] = _long_rows(table, id_, member, n_members)
+    return table.matches[key]
+
+
+def _long_rows(
+    table: Table, id_: Sequence[Hashable], member: Hashable, n_members: int | None
+) -> Rows:
     ids, n_ids = _codes([table], id_)
     members, count = _codes([table], [member])
     if len(table) and pa.types.is_integer(table.cells(member).type):
@@ -103,7 +112,7 @@ def _by_id(first: Table, table: Table, id_: Sequence[Hashable]) -> Rows:
 
 def _check_positions(tables: Sequence[Table]) -> None:
     """Without ids, a column that could be them still reveals rows in another order."""
-    first, head = tables[0], tables[0].head()
+    first, head = tables[0], tables[0].head
     landmarks = [
         name
         for name in first.names
@@ -143,7 +152,8 @@ def _codes(tables: Sequence[Table], names: Sequence[Hashable]) -> tuple[Rows, in
         for table, cells in zip(tables, columns, strict=True):
             if pa.types.is_nested(cells.type):
                 raise TypeError(f"The column {name!r} holds {cells.type}, which cannot name rows.")
-            if (gap := pc.index(cells.is_null(nan_is_null=True), True).as_py()) >= 0:
+            gaps = cells.null_count or pa.types.is_floating(cells.type)
+            if gaps and (gap := pc.index(cells.is_null(nan_is_null=True), True).as_py()) >= 0:
                 raise ValueError(f"{table.title} has no {name!r} in row {gap}. Drop or fill it.")
         encoded = _one_type(columns, name).dictionary_encode()
         if codes is not None:

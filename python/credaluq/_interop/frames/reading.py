@@ -70,7 +70,7 @@ class Reader:
 
     def _vectors(self, table: Table, name: Hashable, start: int) -> NDArray[Any]:
         if (table.title, name) not in self._labels:
-            self._labels[table.title, name] = _labels_of(table, name)
+            self._labels[table.title, name] = _labels_of(table, name, self.roles.columns)
         beside = self._labels[table.title, name]
         labels = None if beside is None else table.cells(beside)
         try:
@@ -84,11 +84,11 @@ class Reader:
         return vectors.values
 
 
-def _labels_of(table: Table, scores: Hashable) -> Hashable | None:
-    others = [name for name in table.names if name not in table.numeric and name != scores]
+def _labels_of(table: Table, scores: Hashable, columns: list[Hashable]) -> Hashable | None:
+    others = [name for name in table.names if name not in table.numeric and name not in columns]
     if not others:
         return None
-    head = table[:20]
+    head = table.head
     lists = {str(n): n for n in others if head.may_list_labels(n) and is_list(head.type_of(n))}
     if not lists:
         return None

@@ -85,8 +85,9 @@ def _has_members(table: Table, named: list[Hashable] | None) -> bool:
     """Whether a column called "member" has that role. It may be a class or a feature too."""
     if "member" not in table.names or "member" in (named or ()):
         return False
-    head = table.head()
-    depths = [depth_of(head.type_of(n)) for n in named or table.names if n not in table.numeric]
+    depths = [
+        depth_of(table.head.type_of(n)) for n in named or table.names if n not in table.numeric
+    ]
     return sum(depths) < 2 or (named is None and max(depths) < 2)
 
 
@@ -109,7 +110,7 @@ def _chosen(
     options: Mapping[str, Any],
     whole: bool,
 ) -> list[Hashable]:
-    heads = _heads(tables, roles) if whole else [table.head() for table in tables]
+    heads = _heads(tables, roles) if whole else [table.head for table in tables]
     samples = [_sample(head, roles, masks) for head in heads]
     chosen = _choose(heads[0], samples, options)
     for n, head in enumerate(heads):
@@ -127,12 +128,14 @@ def _chosen(
 
 def _heads(tables: Sequence[Table], roles: Roles) -> list[Table]:
     """The rows of the same first instances from every member."""
-    count = len(tables[0].head())
+    count = min(len(tables[0]), tables[0].sample_size)
     if roles.member is not None and count:
         rows = long_rows(tables[0], roles.id, roles.member)
         return [tables[0][rows[: max(10, count // rows.shape[1])].ravel()]]
+    if len(tables) == 1:
+        return [tables[0].head]
     pairs = zip(tables, member_rows(tables, roles.id), strict=True)
-    return [table[:count] if rows is None else table[rows[:count]] for table, rows in pairs]
+    return [table.head if rows is None else table[rows[:count]] for table, rows in pairs]
 
 
 def _sample(head: Table, roles: Roles, masks: list[str]) -> Sample:

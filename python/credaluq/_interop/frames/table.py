@@ -39,8 +39,7 @@ class Table:
         name, count = (Counter(names or ()).most_common(1) or [("", 0)])[0]
         if count > 1:
             raise ValueError(f"{title} has {count} columns named {name!r}. Rename all but one.")
-        self.frame: Any = nw.from_native(self.native, pass_through=True) if in_memory else None
-        if not isinstance(self.frame, nw.DataFrame):
+        if not in_memory or not isinstance(self.frame, nw.DataFrame):
             raise TypeError(
                 f"{title} is of type {type(native).__name__}, not a pandas, Polars or Arrow frame "
                 "in memory. Lazy Polars, Dask and Spark frames go to cq.score_frame, and arrays "
@@ -52,22 +51,38 @@ class Table:
         if isinstance(self.native, pa.Table):
             declared = declared_index(self.native.schema)
             self.index = [name for name in self.names if name in declared]
+        # The columns whose type says that they hold one number in each cell
+        self.numeric = {name for name, dtype in self.frame.schema.items() if dtype.is_numeric()}
+        self.sample_size = min(SAMPLE_ROWS, max(8, _CELLS_TO_SAMPLE // max(len(self.names), 1)))
+        self.matches: dict[Hashable, NDArray[np.intp]] = {}  # what `long_rows` has worked out
         self._cells: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.native)
 
     def __getitem__(self, rows: slice | NDArray[np.intp]) -> Table:
-        part = self.native.iloc[rows] if is_pandas(self.native) else self.frame[rows].to_native()
-        table = Table(part, self.title)
-        # A part's index may only count where the whole's does not, and the other way round.
-        table._levels, table.names, table.index = self._levels, self.names, self.index
-        return table
+        """Some rows, under the same names and types."""
+        part = object.__new__(Table)
+        own = {"frame", "head", "native", "matches", "_cells"}
+        vars(part).update({key: value for key, value in vars(self).items() if key not in own})
+        part.matches, part._cells = {}, {}
+        if is_pandas(self.native):
+            part.native = self.native.iloc[rows]
+        else:
+            part.native = self.native[rows] if type(rows) is slice else self.frame[rows].to_native()
+        if type(rows) is slice:
+            part._cells = {name: cells[rows] for name, cells in self._cells.items()}
+        return part
 
     @cached_property
-    def numeric(self) -> set[Hashable]:
-        """The columns whose type says that they hold one number in each cell."""
-        return {name for name, dtype in self.frame.schema.items() if dtype.is_numeric()}
+    def frame(self) -> Any:
+        """Its Narwhals frame."""
+        return nw.from_native(self.native, pass_through=True)
+
+    @cached_property
+    def head(self) -> Table:
+        """As many rows as it takes to judge the columns."""
+        return self[: self.sample_size]
 
     def require(self, names: Sequence[Hashable], argument: str) -> None:
         known = set(self.names)
@@ -102,7 +117,7 @@ class Table:
 
     def matrix(self, names: Sequence[Hashable]) -> NDArray[Any]:
         """Columns of numbers side by side, with NaN for nulls."""
-        if is_pandas(self.native) and self.numeric.issuperset(names):
+        if is_pandas(self.native) and len(names) > 1 and self.numeric.issuperset(names):
             return arrays.as_numbers(self.native[list(names)], self.title)
         columns = []
         for name in names:
@@ -114,10 +129,6 @@ class Table:
                 )
             columns.append(arrow.as_numbers(cells))
         return np.array(columns).T
-
-    def head(self) -> Table:
-        """As many rows as it takes to judge the columns."""
-        return self[: min(SAMPLE_ROWS, max(8, _CELLS_TO_SAMPLE // max(len(self.names), 1)))]
 
     def columns(self) -> list[Column]:
         """Each of `names`, as the chooser wants it."""
