@@ -94,6 +94,7 @@ def test_a_column_that_is_named_unlike_the_classes():
     ("tables", "options"),
     [
         (members(Z, ["win", "draw", "loss"]), LOGITS),
+        (members(Z, ["red_wine", "red_meat", "age"]), LOGITS),
         (members(Z, ["class_0", "class_1", "background"]), LOGITS),
         (members(Z, ["problem_a", "problem_b", "fine"]), LOGITS),
         (members(Z, reference=0), LOGITS),

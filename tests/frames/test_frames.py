@@ -85,9 +85,9 @@ def test_names_within_cells(make, probs):
     check(make(wide), probs, columns=["scores_0", "scores_1", "scores_2"])
     check(make({"labels": labels.tolist(), "scores": ranked.tolist()}), probs)
     tables = member_tables(probs)
-    records = {str(m): tables[m][np.roll(ABCD, m)].to_dict("records") for m in range(3)}
+    records = {str(m): pa.table(tables[m][np.roll(ABCD, m)]).to_struct_array() for m in range(3)}
     check(make(records), probs, columns=list(records))
-    assert cq.CredalSet.from_frame(make(records), columns=["1", "0"]).classes.tolist() == [*"dabc"]
+    assert cq.CredalSet.from_frame(make(records), columns=list(records)).classes.tolist() == ABCD
 
 
 @pytest.mark.parametrize("logits", [False, True])

@@ -23,7 +23,8 @@ def lazy(request):
         return dd.from_pandas(table, npartitions=4)
 
     # Dask would turn a column of lists into text.
-    with dask.config.set({"dataframe.convert-string": False}), pl.Config(streaming_chunk_size=5):
+    settings = {"dataframe.convert-string": False, "scheduler": "synchronous"}
+    with dask.config.set(settings), pl.Config(streaming_chunk_size=5):
         yield make
 
 

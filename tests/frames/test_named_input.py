@@ -85,6 +85,9 @@ def test_xarray_axes_are_found_by_name(xr, pair):
     assert cq.CredalSet.from_binary(both).shape == (2, 3)
     with pytest.raises(ValueError, match="member_axis='expert'"):
         cq.CredalSet(both.rename(member="expert"))
+    check(both.rename(member="seed"))
+    with pytest.raises(ValueError, match="member_axis='run'"):
+        cq.CredalSet(both.rename(member="run", sample="k"))
     with pytest.raises(ValueError, match="class_axis='kind'"):
         cq.CredalSet([part.T.rename({"class": "kind"}) for part in pair])
     with pytest.raises(ValueError, match="'models', but the dimensions are"):
@@ -220,8 +223,15 @@ def test_columns_of_lists(tmp_path):
 def test_structs_name_their_classes():
     pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
     a, b = frames()
-    for column in (pa.array, pl.Series, pd.Series):
-        first, second, turned = (column(f.to_dict("records")) for f in (a, b, b[CLASSES[::-1]]))
+    check([pd.Series(frame.to_dict("records")) for frame in (a, b)])
+    for column in (
+        pa.chunked_array,
+        pl.from_arrow,
+        lambda c: c.to_pandas(types_mapper=pd.ArrowDtype),
+    ):
+        first, second, turned = (
+            column(pa.table(f).to_struct_array()) for f in (a, b, b[CLASSES[::-1]])
+        )
         check([first, second])
         assert cq.CredalSet([first, second]).classes.tolist() == CLASSES
         with pytest.raises(ValueError, match="member 1 has the columns"):

@@ -16,6 +16,7 @@ Floats: TypeAlias = NDArray[np.float64]
 # them where they lie.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
+_USUAL = {np.dtype(np.float32), np.dtype(np.float64)}
 _CPU = (1, 0)  # DLPack's name for it
 _ROWS_WITH_NAMES = 100
 
@@ -41,9 +42,9 @@ def as_array(value: Any, depth: int = 0) -> NDArray[Any]:
 
 def as_numbers(value: Any, name: str, depth: int = 0) -> NDArray[Any]:
     """An array of a type that the core can read, which may be `BFLOAT16`."""
-    # Types from outside NumPy, such as float8, may call themselves floats too.
-    plain = type(value) is np.ndarray and value.dtype.isbuiltin != 2
-    array = value if plain else _borrow(value, depth)
+    if type(value) is np.ndarray and value.dtype in _USUAL:
+        return value
+    array = _borrow(value, depth)
     dtype = array.dtype
     if (dtype.kind in "fiub" and dtype.itemsize <= 8) or dtype == BFLOAT16:
         return array
@@ -87,6 +88,7 @@ def _borrow(value: Any, depth: int) -> NDArray[Any]:
     if depth > nested.MOST_AXES:
         raise ValueError(nested.TOO_DEEP)
     array = value if type(value) is np.ndarray else _converted(value, depth)
+    # Types from outside NumPy, such as float8, may call themselves floats too.
     if array.dtype.isbuiltin != 2 or "complex" in array.dtype.name:
         return array
     return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array.astype(np.float64)

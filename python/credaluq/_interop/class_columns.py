@@ -193,7 +193,8 @@ def _better_guess(
     families = evidence.families(taken)
     for start in sorted(families, key=lambda start: ("logit" in start) != logits):
         rest = _without(taken, families[start])
-        bystanders = all(_BYSTANDER.fullmatch(folded(names[n])) for n in rest)
+        numbered = all(names[n].strip()[-1].isdigit() for n in families[start])
+        bystanders = numbered and all(_BYSTANDER.fullmatch(folded(names[n])) for n in rest)
         if rest and (_SCORE_PREFIX.fullmatch(start) or bystanders):
             return "other_names", families[start]
     return ("shared", differing) if 1 < len(differing) < len(taken) else None

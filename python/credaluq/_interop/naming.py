@@ -113,7 +113,7 @@ def _pandas_rows(value: Any, wanted: NDArray[Any] | None, name: str) -> NDArray[
         return None
     by_position = len(given) == len(wanted)
     if by_position and row_labels(value) is None:
-        in_doubt = bool((rows >= 0).all())
+        in_doubt = bool((np.sort(rows) == np.arange(len(rows))).all())
     elif by_position and (rows == _ABSENT).all():
         in_doubt = (given.dtype.kind in "iuf") == (wanted.dtype.kind in "iuf")
     else:

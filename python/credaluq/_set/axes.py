@@ -62,11 +62,12 @@ def arrange(
     """
     if binary and class_axis is not None:
         raise TypeError("from_binary takes one number per prediction, so it has no class_axis.")
-    if type(predictions) is not np.ndarray and "xarray" in sys.modules:
+    plain = type(predictions) is np.ndarray
+    if not plain and "xarray" in sys.modules:
         predictions, member_axis, class_axis = by_names(
             predictions, member_axis, class_axis, binary, titles
         )
-    if isinstance(predictions, list | tuple):
+    if not plain and isinstance(predictions, list | tuple):
         if not predictions:
             raise ValueError("Got no members: the list is empty. Pass one array per member.")
         if any(is_array(member) for member in predictions):
@@ -77,7 +78,7 @@ def arrange(
                 "CredalSet(..., member_axis=0) if the outer list is the members, or "
                 "member_axis=1 if it is the instances."
             )
-    elif type(predictions) is not np.ndarray and _is_other_collection(predictions):
+    elif not plain and _is_other_collection(predictions):
         raise TypeError(
             f"Got a {type(predictions).__name__}. Pass an array, or a list with one array per "
             "member, such as list(by_name.values())."

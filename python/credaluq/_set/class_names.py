@@ -47,6 +47,8 @@ def check_column_order(owner: str, columns: list[Any] | None, names: NDArray[Any
     """Columns are read by position, which would misread ones that name the classes otherwise."""
     if columns is None or names is None or columns == (listed := names.tolist()):
         return
+    if columns == [f"column_{n}" for n in range(len(columns))]:
+        return  # Polars' names for columns that have none
     found = match_labels(listed, columns, len(columns), "names").indices
     moved = [name for n, name in enumerate(listed) if found[n] not in (None, n)]
     # Numbers overlap by chance, as when columns count from 0 and classes from 1.
@@ -81,7 +83,8 @@ def check_only_classes(own: Names, options: Options) -> None:
         strays = [
             names[n]
             for n in sorted(set(range(len(names))) - set(guess))
-            if choice.left_out.get(n) != "name" or folded(names[n]) not in _ORDINARY_WORDS
+            if first.columns[n].is_whole
+            and (choice.left_out.get(n) != "name" or folded(names[n]) not in _ORDINARY_WORDS)
         ]
         if not strays:
             return

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
 from credaluq._interop.naming import (
     CLASSES,
     INSTANCES,
@@ -22,7 +24,8 @@ def by_names(
     """xarray members in one order, and the axes as numbers. Anything else stays as it is."""
     if is_xarray(predictions):
         return predictions, *axes_by_name(predictions.dims, member_axis, class_axis, binary)
-    first = next(filter(is_xarray, predictions), None) if _is_list(predictions) else None
+    listed = predictions if isinstance(predictions, list | tuple) else ()
+    first = next((m for m in listed if type(m) is not np.ndarray and is_xarray(m)), None)
     if first is None:
         return predictions, member_axis, class_axis
     dims = dims_of(first)
@@ -52,31 +55,36 @@ def axes_by_name(
     class_axis = _number(class_axis, dims, "class_axis")
     if class_axis is None and not binary:
         class_axis = _unless(find_dim(dims, CLASSES), member_axis, len(dims))
-    if member_axis is None:
+    given = member_axis is not None
+    if not given:
         member_axis = _unless(find_dim(dims, MEMBERS), class_axis, len(dims))
     if len(dims) != 3 or binary:
         return member_axis, class_axis
     if class_axis is None and member_axis not in (2, -1) and _is_instances(dims[2]):
         class_axis = _sure(dims, 2, 0 if member_axis in (None, 1, -2) else 1, "class_axis")
-    if member_axis is None and class_axis in (None, *range(-3, 3)):
+    if not given and class_axis in (None, *range(-3, 3)):
         other, usual = (n for n in range(3) if n != (2 if class_axis is None else class_axis % 3))
-        if _is_instances(dims[usual]):
+        if member_axis is None and _is_instances(dims[usual]):
             member_axis = _sure(dims, usual, other, "member_axis")
+        # A word such as "run" may name instances too, so alone it overturns nothing.
+        vague = find_dim(dims, MEMBERS[:1]) is None and not _is_instances(dims[usual])
+        if member_axis == other and vague:
+            raise _unclear(dims, other, "member_axis")
     return member_axis, class_axis
 
 
 def _sure(dims: Sequence[Hashable], usual: int, other: int, name: str) -> int:
     """The usual axis is named like the instances, which is harmless if the other is too."""
     if not _is_instances(dims[other]):
-        raise ValueError(
-            f"The dimensions {tuple(dims)} do not say which is the {name.removesuffix('_axis')}'s. "
-            f"Name it, as in CredalSet(x, {name}={dims[other]!r})."
-        )
+        raise _unclear(dims, other, name)
     return usual
 
 
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple)
+def _unclear(dims: Sequence[Hashable], guess: int, name: str) -> ValueError:
+    return ValueError(
+        f"The dimensions {tuple(dims)} do not say which is the {name.replace('_', ' ')}. Name it, "
+        f"as in CredalSet(x, {name}={dims[guess]!r})."
+    )
 
 
 def _is_instances(dim: Hashable) -> bool:
