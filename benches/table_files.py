@@ -103,7 +103,7 @@ def targets(folder, repeats):
     ours = least_cpu(score, path, tiny, repeats)
     read = least_cpu(lambda file: run_python("-c", READ_PARQUET, file), path, tiny, repeats)
     yield "Parquet of 4 rows and 50,257 columns: time / pyarrow's read", ours / read, 3
-    for n_rows in (44_000, 88_000, 176_000):
+    for n_rows in (88_000, 176_000):
         apart(write_wide, path, n_rows, 1000)
         peak = score(path, "--measures", "epistemic_log").peak
         yield f"Parquet of 1,000 columns, {path.stat().st_size / 1e6:,.0f} MB: peak MB", peak, 800

@@ -33,23 +33,25 @@ def test_two_first_runs_keep_all_results(cli, probs, monkeypatch, hard_links):
 
     def overtaken(marker, root):
         monkeypatch.setattr(jobs, "_pin", pin)
-        rival.extend(jobs.plan(["b"], "out", "parquet", FLAGS))
+        rival.extend(jobs.plan(["b"], "out", "parquet", FLAGS, Watcher()))
         return pin(marker, root)
 
     monkeypatch.setattr(jobs, "_pin", overtaken)
-    assert finish(jobs.plan(["a"], "out", "parquet", FLAGS) + rival) == [None, None]
+    assert finish(jobs.plan(["a"], "out", "parquet", FLAGS, Watcher()) + rival) == [None, None]
     assert row_counts() == [3, 5]
     for folder in "ab":
-        assert all(job.is_done() for job in jobs.plan([folder], "out", "parquet", FLAGS))
+        assert all(job.is_done() for job in jobs.plan([folder], "out", "parquet", FLAGS, Watcher()))
 
 
 def test_two_shards_never_share_one_result(cli, probs):
     np.save("part.npy", probs[:3])
     np.savez("part.npz", probs[:5])
-    first, second = (jobs.plan([f"part.{end}"], "out", "parquet", FLAGS) for end in ("npy", "npz"))
+    first, second = (
+        jobs.plan([f"part.{end}"], "out", "parquet", FLAGS, Watcher()) for end in ("npy", "npz")
+    )
     assert finish(first) == [None]
     (problem,) = finish(second)
     assert "another run has just given" in problem
     assert row_counts() == [3]
-    assert finish(jobs.plan(["part.npz"], "out", "parquet", FLAGS)) == [None]
+    assert finish(jobs.plan(["part.npz"], "out", "parquet", FLAGS, Watcher())) == [None]
     assert row_counts() == [3, 5]

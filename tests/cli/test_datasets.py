@@ -152,3 +152,13 @@ def test_labels_in_a_folder_of_parts(cli, probs, long_table):
     labels = np.tile(probs.mean(1).argmax(1), 3)
     in_parts(long_table.assign(label=labels), "long", "part-{}.parquet", [0, 10, 40])
     assert "<dd>100.00%" in cli("report", "long", "--labels", "long").out
+
+
+def test_empty_parts_among_shards(cli, check_scores, probs):
+    table = pd.DataFrame({"id": range(23), "p": probs.tolist()})
+    in_parts(table, "in", "part-{}.csv", [0, 9, 9])
+    Path("in/part-7.csv").touch()
+    check_scores(cli("score", "in").table, probs)
+    assert "<dd>23<" in cli("report", "in", "--no-id").out
+    cli("score", "in", "--output-dir", "out")
+    check_scores(pd.read_parquet("out/part-3.parquet"), probs[9:])

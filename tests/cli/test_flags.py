@@ -80,6 +80,11 @@ def test_binary_refuses_classes(cli, probs):
     assert "--class-columns" in cli.fails("score", "a.csv", "--per-member", "--binary")
 
 
+def test_classes_that_pass_for_binary_members_draw_a_note(cli, probs):
+    assert "drop --binary" in cli("score", saved("p.npy", probs[:, 0]), "--binary").err
+    assert cli("score", saved("p.npy", probs[..., 0]), "--binary").err == ""
+
+
 def test_a_binary_report(cli, probs):
     np.save("y.npy", probs[..., 0].mean(1) > 0.5)
     ran = cli("report", saved("p.npy", probs[..., 0]), "--binary", "--labels", "y.npy")
@@ -191,3 +196,10 @@ def test_a_new_flag_makes_a_result_again(cli, probs, flags):
     cli(*command)
     assert "Scored 1 shard" in cli(*command, *flags).err
     assert "Scored 0 shards" in cli(*command, *flags).err
+
+
+@pytest.mark.parametrize("above", ["", "```csv\n", "Risks\n\n"])
+def test_a_binary_table_with_a_title_and_a_gap(cli, above):
+    Path("t.csv").write_text(f"{above}name,risk\nann,\nbo,0.25\ncy,0.5\n")
+    ran = cli("score", "t.csv", "--per-member", "--binary", "--on-invalid", "nan")
+    np.testing.assert_array_equal(ran.table.aleatoric_upper_zero_one, [np.nan, 0.25, 0.5])

@@ -80,3 +80,12 @@ def test_a_folder_is_resumed_beside_its_results(cli):
     Path("logs/a.jsonl").write_text(GOOD)
     cli("score", "logs", "--output-dir", "logs")
     assert "1 already up to date" in cli("score", "logs", "--output-dir", "logs").err
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [({"a": 0.5, "b": 1.5, "c": 2}, {"c": "n/a"}), ({"p": [0.5, 2]}, {"p": [0.5, "n/a"]})],
+)
+def test_a_spoilt_value_does_not_hide_its_field(cli, good, bad):
+    Path("t.jsonl").write_text(lines([good | bad, good, good | {"c": 0.5}]))
+    assert "line 1 is not like" in cli.fails("score", "t.jsonl", "--per-member", "--logits")

@@ -195,3 +195,12 @@ def test_an_unused_column_is_never_cast(cli, check_scores, probs, with_ids):
     unused |= {"id": range(23)} if with_ids else {}
     files = members("parquet", lambda m: dict(zip(CLASSES, probs[:, m].T, strict=True)) | unused)
     check_scores(cli("score", *files).table, probs)
+
+
+def test_an_unused_column_may_even_be_damaged(cli, check_scores, probs):
+    table = pa.table({"id": range(23), "p": probs.tolist(), "weight": np.arange(23.5, 46)})
+    pq.write_table(table, "t.parquet", compression=None, write_page_checksum=True)
+    data = Path("t.parquet").read_bytes()
+    Path("t.parquet").write_bytes(data.replace(np.float64(30.5).tobytes(), bytes(8)))
+    check_scores(cli("score", "t.parquet", "--key", "p").table, probs)
+    assert "damaged" in cli.fails("score", "t.parquet", "--key", "p", "--keep", "weight")

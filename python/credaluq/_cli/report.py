@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from credaluq._engine.findings import Findings
 from credaluq._files.cells import as_text
@@ -85,8 +86,8 @@ def render(
         _check_same_ensemble(data.form, ood.form)
         findings += ood.findings
 
-    def identify(rows: Sequence[int]) -> dict[str, list[object]]:
-        found = data.keys.take(np.asarray(rows))
+    def identify(rows: NDArray[np.intp]) -> dict[str, list[object]]:
+        found = data.keys.take(rows)
         if data.form.reader.id_name is None and len(data.keys["source"].unique()) == 1:
             found = found.drop_columns("source")
         return {n: as_text(found[n].combine_chunks()).to_pylist() for n in found.column_names}
@@ -96,7 +97,7 @@ def render(
         return make_report(
             data.sample,
             truth,
-            ood and ood.sample,
+            None if ood is None else ood.sample,
             identify=identify,
             notes=notes,
             base=options.base,

@@ -25,6 +25,7 @@ from credaluq._files.options import Flags
 from credaluq._files.output.atomic import protect_inputs, replacing
 from credaluq._files.output.writers import format_for
 from credaluq._files.scoring import Scorer
+from credaluq._interop.columns import is_label
 from credaluq._scoring import DEFAULT_MEASURES, score
 from credaluq._scoring.vocabulary import measure_names
 from credaluq._set import CredalSet
@@ -104,7 +105,7 @@ def report(
         options = _checked_options(flags, measures_for(None))
         options = replace(options, measures=options.measures and measures_for(options.measures))
         ignored = options.ignore_label
-        if labels_path is not None and options.mask_key != labels_key:
+        if labels_path and options.mask_key != labels_key and not is_label(options.mask_key or ""):
             options = replace(options, ignore_label=None)  # the mask is a plain one
         if output is not None and not output.lower().endswith((".html", ".htm")):
             raise FileProblem(f"The output {output} must end in .html.")
@@ -140,7 +141,8 @@ def _checked_options(flags: dict[str, Any], default_measures: Sequence[str]) -> 
     try:
         # An envelope's default measures are known only with its classes.
         named = flags["measures"] or (() if flags["envelope"] else default_measures)
-        options = Flags(**flags | {"measures": measure_names(named) if named else ()})
+        flags["measures"] = measure_names(named) if named else ()
+        options = Flags(**flags)
         trial = CredalSet(np.empty((0, 1, 2)), **options.for_credal_set())
         trial = trial.envelope() if options.envelope else trial
         score(trial, options.measures or None, base=options.base)

@@ -109,3 +109,17 @@ def padding_note(block: Block, options: Flags) -> str | None:
         "padding, yet it was scored. Leave padding out with --mask-key; if that names labels, add "
         "--ignore-label."
     )
+
+
+def binary_note(block: Block, options: Flags) -> str | None:
+    """A remark on members whose probabilities sum to 1, as only classes do."""
+    values = block.predictions
+    if not options.binary or options.logits or min(values.shape[:2]) < 2:
+        return None
+    with np.errstate(all="ignore"):
+        if not np.all(np.abs(values.sum(axis=1, dtype=np.float64) - 1) < 1e-3):
+            return None
+    return (
+        f"{block.reader.path}: each row's {values.shape[1]:,} numbers were read as members, but "
+        "they sum to 1. If they are classes, drop --binary."
+    )

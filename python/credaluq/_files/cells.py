@@ -52,7 +52,7 @@ def converted(cells: pa.Array, type_: pa.DataType) -> pa.Array:
     octets = np.frombuffer(data or b"", np.uint8, 16 * len(cells)).reshape(-1, 16)
     digits = _HEX_DIGITS[np.stack([octets >> 4, octets & 15], axis=2).reshape(-1, 32)]
     text = np.ascontiguousarray(np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1))
-    ends = np.arange(0, text.size + 1, 36, np.int32)
+    ends = np.arange(0, text.size + 1, 36, dtype=np.int32)
     return pa.StringArray.from_buffers(len(cells), pa.py_buffer(ends), pa.py_buffer(text), valid)
 
 
@@ -112,4 +112,5 @@ def may_start_with(text: pa.Array, characters: bytes) -> NDArray[np.bool_]:
     suspect[ord("!") : 128] = False
     suspect[list(characters)] = True
     is_empty = offsets[1:] == offsets[:-1]
-    return is_empty | suspect.take(data.take(offsets[:-1], mode="clip")) if len(data) else is_empty
+    first = data.take(offsets[:-1], mode="clip") if len(data) else 0
+    return np.asarray(is_empty | suspect.take(first))

@@ -91,6 +91,8 @@ def _remark(files: Sequence[Found], members: Sequence[Sequence[str]]) -> str | N
             return (
                 f"{took}, joining the folders {key}=... If they are members, pass --member {key}."
             )
+    if len(members) == 1 < len(files):
+        return f"{took}. If each is a member, list the files instead of their folder."
     loose = [file for file in files if file.dataset is None]
     folders = [os.path.dirname(file.path) for file in loose if is_part(file.path)]
     is_listed = len({file.given for file in files}) == len(members)

@@ -18,7 +18,7 @@ _BARE_PART = re.compile(r"part[-_.]?\d[\w-]*|\d+\.part")
 UUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 # Also Arrow and Ray, DuckDB, Hugging Face and Polars. `0.parquet` is as likely a member.
 _PART = re.compile(
-    rf"part[-_.]?([mr]-)?\d.*|\d+\.part|(\d+_)?{UUID}[-_]\d.*|data_\d+\.parquet"
+    rf"part[-_.]?([mr]-)?\d.*|\d+\.part|(\d+_)?{UUID}[-_]\d.*|data_\d+\.parquet|export-\d+\..*"
     r"|.*-\d{5}-of-\d{5}\b.*|0\d{7}\.parquet"
 )
 

@@ -41,7 +41,7 @@ class Labels:
 
     @cached_property
     def _padded(self) -> NDArray[np.bool_]:
-        return self._is_padding.take(self.values.indices)
+        return self._is_padding[np.asarray(self.values.indices)]
 
     def mask_for(self, block: Block, start: int) -> NDArray[np.bool_] | None:
         """Which of a block's instances are no padding. `start` counts the instances before it."""
@@ -129,8 +129,8 @@ class Labels:
                     "the labels as names, or confirm this with --labels-as indices."
                 )
         classes = np.full(len(self.values.dictionary), -1, np.int64)
-        classes[used] = match.indices
-        return classes[codes[rows]]
+        classes[used] = np.array(match.indices, np.int64)
+        return np.asarray(classes[codes[rows]])
 
 
 def _mend(word: str, words: Sequence[str], n_classes: int, has_names: bool) -> str:

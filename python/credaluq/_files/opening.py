@@ -50,8 +50,7 @@ def open_members(
             member = _table_reader(member, peers, options, watcher)
         readers.append(_checked(member, options))
     for name in options.keep:
-        owners = [reader for reader in readers if name in reader.kept]
-        if not owners:
+        if not any(name in reader.kept for reader in readers):
             raise FileProblem(f"{readers[0].path} has no column or array {quoted(name)} (--keep).")
     return readers
 
@@ -105,7 +104,11 @@ def _table_reader(
     parted: _Parted, peers: Sequence[Sample], options: Flags, watcher: Watcher
 ) -> Reader:
     first = parted.first
-    roles = assign_roles(first, parted.sample, peers, options, watcher)
+    try:
+        roles = assign_roles(first, parted.sample, peers, options, watcher)
+    except FileProblem as problem:
+        # A header alone may not show what its columns hold.
+        raise NoRows(*problem.args) if first.is_empty else problem from None
     second = list(islice(parted.rest, 1))
     if second and "index" in roles.landmarks:
         index = roles.landmarks["index"], roles.carried(first, second[0]).landmarks.get("index")

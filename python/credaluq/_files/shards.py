@@ -51,7 +51,7 @@ def read_blocks(
 def _open(
     shards: Sequence[Shard], sources: list[Source], options: Flags, watcher: Watcher
 ) -> list[tuple[str, list[Reader]]]:
-    opened = []
+    opened: list[tuple[str, list[Reader]]] = []
     for shard in shards:
         members = [[Source(path) for path in paths] for paths in shard.members]
         sources += [source for parts in members for source in parts]

@@ -75,8 +75,10 @@ def plan(
     named = set(given)
     found = [file.path for file in find_files(given, watcher, skip=folder)]
     paths = [path for path in found if path in named or not _is_earlier_result(path)]
+    # Spark leaves an empty file for a partition without rows.
+    paths = [path for path in paths if not is_part(path) or os.path.getsize(path)]
     if not paths:
-        raise FileProblem(f"{given[0]} holds results, but no predictions.")
+        raise FileProblem(f"{given[0]} holds no predictions, only results or empty parts.")
     marker = os.path.join(folder, MARKER)
     if (root := _pinned_root(marker)) is None:
         # Planning comes first, so that a run which is refused leaves nothing behind.

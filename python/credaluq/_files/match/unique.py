@@ -47,5 +47,5 @@ class UniqueIds(Buckets):
                 )
 
     def _place(self, table: pa.Table, row: int) -> str:
-        reader = self._readers[table["shard"][row].as_py()]
+        reader = self._readers[int(table["shard"][row].as_py())]
         return reader.place(table["position"][row].as_py()) if reader.n_members else reader.path

@@ -67,12 +67,14 @@ def find_landmarks(
     found: dict[str, int] = {}
     for n in unused:
         column = columns[n]
-        is_discrete = column.numbers is None or column.is_whole
         is_key = column.is_index or is_id(column.name) or is_index(n, column.name)
-        if column.nested or not (is_key or is_discrete) or not (text := first_text(table, n)):
+        if column.numbers is None:
+            text = first_text(table, n)
+        else:
+            text = [f"{x:.17g}" for x in column.numbers] if is_key or column.is_whole else []
+        # A list, such as the labels beside a member's scores, is that member's own.
+        if not text or column.nested or (text[0].startswith("[") and not is_key):
             continue
-        if text[0].startswith("[") and not is_key:
-            continue  # a list, such as the labels beside a member's scores
         cells = set(map(folded, text))
         # A few repeats are allowed: a list of file names often has some.
         distinct = len(cells) >= max(2, 0.9 * len(text)) and not cells <= class_names

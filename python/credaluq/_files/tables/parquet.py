@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from itertools import accumulate
@@ -38,13 +38,13 @@ class ParquetTable(Table):
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._metadata: Any = None
+        self._footer: Any = None
         self._first: dict[int, pa.Array] = {}
         self._cell_bytes: dict[int, int] = {}
         self._whole: tuple[list[int], NDArray[Any]] | None = None
         with self._open() as parquet:
-            schema, self._metadata = parquet.schema_arrow, parquet.metadata
-            self._n_rows, self._n_stored = self._metadata.num_rows, len(schema)
+            schema, self._footer = parquet.schema_arrow, parquet.metadata
+            self._n_rows, self._n_stored = self._footer.num_rows, len(schema)
             self.names, self._stored_types = schema.names, schema.types
             self._declared = declared_index(schema)
             self._index = _range_index(schema, self._n_rows)
@@ -59,15 +59,22 @@ class ParquetTable(Table):
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
-        with self.source.open(pa.ArrowException, ValueError) as file:
+        with self.source.open(pa.ArrowException, ValueError, RuntimeError) as file:
             # Without the first two options Arrow reads whole row groups, which may be the file.
             yield pq.ParquetFile(
                 file,
                 pre_buffer=False,
                 buffer_size=BUFFER_BYTES,
                 page_checksum_verification=True,
-                metadata=self._metadata,
+                metadata=self._footer,
             )
+
+    @property
+    def _metadata(self) -> Any:
+        if self._footer is None:
+            with self._open() as parquet:
+                self._footer = parquet.metadata
+        return self._footer
 
     def _names_of(self, positions: Sequence[int]) -> list[str]:
         names = [self.names[n] for n in positions]
@@ -77,10 +84,11 @@ class ParquetTable(Table):
             )
         return names
 
-    def sample(self) -> list[Column]:
+    def sample(self, only: Container[int] | None = None) -> list[Column]:
         stored = self._stored_types
         numeric = {t for t in set(filter(_is_flat, stored)) if is_number(t) and t != pa.bool_()}
         at = [n for n, type_ in enumerate(stored) if _is_flat(type_) and type_ in numeric]
+        at = at if only is None else [n for n in at if n in only]
         count = min(self._n_rows, SAMPLE_ROWS, max(8, _SAMPLE_CELLS // max(len(at), 1)))
         values = np.empty((count, len(at)))
         step = columns_at_once(self._metadata, _SAMPLE_BYTES * 4)
@@ -117,7 +125,8 @@ class ParquetTable(Table):
         return self._first[position]
 
     def forget_sample(self) -> None:
-        self._first = {}
+        super().forget_sample()
+        self._first, self._footer = {}, None
 
     @cached_property
     def _first_leaves(self) -> list[int]:
@@ -127,7 +136,7 @@ class ParquetTable(Table):
         if position == self._n_stored:
             return 8
         column, leaf = f"{self.path}: {quoted(self.names[position])}", self._first_leaves[position]
-        with blaming(self.path, pa.ArrowException, IndexError):
+        with blaming(self.path, pa.ArrowException, IndexError, RuntimeError):
             size = cell_bytes(column, self._metadata, leaf, self.types[position], regular=regular)
         return max(size, self._cell_bytes.get(position, 0))
 
@@ -135,9 +144,12 @@ class ParquetTable(Table):
         cells = sum(self._size_of(n, regular=n == request.vectors) for n in request.cells)
         # Arrow holds two 16-bit levels beside each value, and the value twice.
         row_bytes = max(3 * request.row_bytes, cells)
-        return self._chunks(request, rows_per_block(row_bytes, block_bytes), block_bytes)
+        yield from self._chunks(request, rows_per_block(row_bytes, block_bytes), block_bytes)
+        self._footer = None
 
-    def _chunks(self, request: Request, n_rows: int, block_bytes: int) -> Iterator[Chunk]:
+    def _chunks(
+        self, request: Request, n_rows: int, block_bytes: int
+    ) -> Generator[Chunk, None, None]:
         if self._n_stored in request.classes:
             raise FileProblem(f"{self.path}: {quoted(self.names[-1])} is the index, not a class.")
         stored = [n for n in request.cells if n < self._n_stored]

@@ -68,7 +68,13 @@ class Roles:
 
 def sample_of(table: Table, options: Flags) -> Sample:
     """The table's first rows, with the ids found."""
-    columns = table.sample()
+    only = None
+    named = (options.key,) if options.key else options.class_columns
+    # Without ids, any column may tell the rows apart.
+    if named and (options.id is not None or "id" in table.folded_names):
+        wanted = {folded(name) for name in (*named, options.member or "member")}
+        only = {n for n, name in enumerate(table.folded_names) if name in wanted}
+    columns = table.sample(only)
     id_ = find_id(table, columns, options.id)
     if id_ is not None:
         _require_plain(table, id_, "--id or --no-id")

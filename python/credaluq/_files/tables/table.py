@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -54,16 +54,16 @@ class Table(ABC):
         return [folded(name) for name in self.names]
 
     @abstractmethod
-    def sample(self) -> list[Column]:
-        """Every column, with its first numbers if it has any, but without its `cells`."""
+    def sample(self, only: Container[int] | None = None) -> list[Column]:
+        """Every column, without its `cells`. Those in `only`, or all, have their first numbers."""
 
     @abstractmethod
     def first_cells(self, position: int) -> pa.Array:
         """The first cells of any column."""
 
-    @abstractmethod
     def forget_sample(self) -> None:
-        """Free the first rows. A run may have thousands of tables."""
+        """Free what only opening needs. A run may have thousands of tables."""
+        vars(self).pop("folded_names", None)
 
     @abstractmethod
     def chunks(self, request: Request, block_bytes: int) -> Iterator[Chunk]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan)"
 _VECTOR = re.compile(
     rf"\s*(?:\w*[\[({{]\s*)+(?:np\.\w+\()?{_NUMBER}[\s,;|\])}}]"
-    r"|\s*-?\d*\.\d+(?:e[-+]?\d+)?(?:\s*[,;|]\s*|\s+)-?\d*\.\d[-+\d.e\s,;|]*$",
+    r"|(?P<bare>\s*-?\d*\.\d+(?:e[-+]?\d+)?(?:\s*[,;|]\s*|\s+)-?\d*\.\d[-+\d.e\s,;|]*$)",
     re.I,
 )
 _SPARSE = r"^\(\s*(?P<size>\d{1,18}),\s*\[(?P<indices>[^\]]*)\],\s*\[(?P<values>[^\]]*)\]\)$"
@@ -32,8 +32,10 @@ class BadVector(Exception):
 
 
 def is_vector(cell: str) -> bool:
-    """Whether a cell begins as a vector of numbers does."""
-    return _VECTOR.match(cell[:200]) is not None
+    """Whether a cell begins and ends as a vector of numbers does."""
+    if not (found := _VECTOR.match(cell[:200])):
+        return False
+    return found["bare"] is not None or cell[-200:].rstrip().endswith(tuple(_CLOSING))
 
 
 def parse_vectors(cells: pa.Array, decimal: str | None) -> pa.Array:

@@ -21,6 +21,9 @@ from credaluq._interop.arrow_types import is_list, labels_beside, leaf_of
 class VectorColumn:
     """Reads every row in the form of the first, and with its classes in one order."""
 
+    classes: tuple[str, ...] | None
+    has_class_order: bool
+
     def __init__(self, table: Table, position: int, options: Flags) -> None:
         self._table, self._position, self._options = table, position, options
         self._is_text = table.types[position] == pa.string()

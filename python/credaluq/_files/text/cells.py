@@ -23,6 +23,8 @@ from credaluq._interop.arrow import joined
 
 # Arrow's cost for each column outweighs its speed for each cell in a wider table.
 _WIDEST_FOR_ARROW = 4096
+# Before version 20, Arrow writes past its buffer on a row of too many cells.
+_ARROW_OVERRUNS = pa.cpp_version_info.major < 20
 
 
 class Cells(NamedTuple):
@@ -40,7 +42,7 @@ class Cells(NamedTuple):
 
 
 def split_plainly(
-    chunk: bytes, n_lines: int, dialect: Dialect, floats: Collection[int] = ()
+    chunk: bytearray, n_lines: int, dialect: Dialect, floats: Collection[int] = ()
 ) -> list[pa.Array] | None:
     """The columns, if each line is one full row and those in `floats` are plain numbers."""
     delimiter, width = dialect.delimiter, dialect.width
@@ -54,6 +56,8 @@ def split_plainly(
     if chunk.endswith(f"{delimiter}\n".encode()):
         extra = chunk.count(delimiter.encode(), 0, chunk.index(b"\n")) + 1 - width
     n_columns = width + min(max(extra, 0), _WIDEST_FOR_ARROW)
+    if _ARROW_OVERRUNS and (has_quotes or _most_cells(chunk, delimiter) > n_columns):
+        return None
     types = {str(n): pa.float64() if n in floats else pa.string() for n in range(n_columns)}
     try:
         if has_quotes:
@@ -76,6 +80,12 @@ def split_plainly(
     return columns[:width] if 0 in floats or not _may_be_no_row(columns[0]) else None
 
 
+def _most_cells(chunk: bytearray, delimiter: str) -> int:
+    data = np.frombuffer(chunk, np.uint8)
+    marks = data[(data == ord(delimiter)) | (data == ord("\n"))]
+    return int(np.diff(np.flatnonzero(marks == ord("\n")), prepend=-1).max())
+
+
 def _may_be_no_row(first_cells: pa.Array) -> bool:
     """Blank rows and remarks show in the first cell."""
     suspects = first_cells.take(np.flatnonzero(may_start_with(first_cells, b"#`")))
@@ -84,7 +94,7 @@ def _may_be_no_row(first_cells: pa.Array) -> bool:
 
 
 def split_any(
-    chunk: bytes, line: int, text: Text, dialect: Dialect, keeps_empty: Callable[[], bool]
+    chunk: bytearray, line: int, text: Text, dialect: Dialect, keeps_empty: Callable[[], bool]
 ) -> Cells:
     """The general reading. It takes more lines from `text` if the chunk ends inside quotes."""
     width, delimiter = dialect.width, dialect.delimiter

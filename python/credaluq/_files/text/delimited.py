@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -55,14 +55,18 @@ class TextTable(Table):
         # pandas writes a row of NaN as nothing but delimiters, and a spreadsheet a blank line.
         self._empty_rows: Literal["skip", "note", "keep"] = "skip"
 
-    def sample(self) -> list[Column]:
+    def sample(self, only: Container[int] | None = None) -> list[Column]:
         by_column = list(zip(*self._layout.sample, strict=True)) or [()] * len(self.names)
-        return [_column(name, cells) for name, cells in zip(self.names, by_column, strict=True)]
+        return [
+            _column(name, by_column[n]) if only is None or n in only else Column(name, (), None)
+            for n, name in enumerate(self.names)
+        ]
 
     def first_cells(self, position: int) -> pa.Array:
         return pa.array([row[position] for row in self._layout.sample], pa.string())
 
     def forget_sample(self) -> None:
+        super().forget_sample()
         self._layout.sample.clear()
 
     def chunks(self, request: Request, block_bytes: int) -> Iterator[Chunk]:
@@ -118,7 +122,7 @@ class TextTable(Table):
             if text.guessed_windows:
                 self._watcher.note(WINDOWS_NOTE)
 
-    def _split(self, data: bytes, lines: _Lines, text: Text) -> Cells:
+    def _split(self, data: bytearray, lines: _Lines, text: Text) -> Cells:
         if (columns := split_plainly(data, len(lines), self._layout)) is not None:
             return Cells(pa.concat_arrays(columns), lines)
         return split_any(data, int(lines[0]), text, self._layout, self._keeps_empty)

@@ -45,6 +45,7 @@ def find_header(path: str, found: list[Record], least: int) -> tuple[Record | No
         lambda cells: not cells[0].startswith("#"),
         lambda cells: len({cell for cell in cells if cell}) == sum(map(bool, cells)),
         lambda cells: any(map(_is_reserved, cells)),
+        lambda cells: width > 2 or _filled(cells) > 1,  # else any title could name one column
     )
     for preferred in preferences:
         candidates = [record for record in candidates if preferred(record.cells)] or candidates

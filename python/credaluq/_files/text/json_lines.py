@@ -4,36 +4,26 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from credaluq._files.cells import plain_type
 from credaluq._files.errors import FileProblem, NoRows, quoted
 from credaluq._files.limits import MOST_JSON_VALUES
 from credaluq._files.options import Flags
 from credaluq._files.rows import Watcher
 from credaluq._files.source import Source
 from credaluq._files.tables.table import Chunk, Request, Table, as_matrix
+from credaluq._files.text.json_types import MIXED, is_numeric, typed, widened
 from credaluq._files.text.lines import WINDOWS_NOTE, open_text
 from credaluq._interop.arrow import as_numbers, joined
-from credaluq._interop.arrow_types import is_number
 from credaluq._interop.columns import SAMPLE_ROWS, Column
 
 _SAMPLE_BYTES, _SAMPLE_CELLS = 1 << 18, 1 << 21
 _BARE = "predictions"  # the name of the one column, where each line is a list
-_MIXED = pa.large_binary()  # stands for a field whose values are of several types
-_SPARK_VECTOR = pa.struct(
-    {
-        "type": pa.int8(),
-        "size": pa.int64(),
-        "indices": pa.list_(pa.int64()),
-        "values": pa.list_(pa.float64()),
-    }
-)
 
 
 class JsonTable(Table):
@@ -48,7 +38,7 @@ class JsonTable(Table):
         rows = [{_BARE: row} if isinstance(row, list) else row for row in rows]
         self.names = list({name: None for row in rows for name in row})
         rows = rows[: max(2, _SAMPLE_CELLS // max(len(self.names), 1))]
-        self._first = [_typed([row.get(name) for row in rows]) for name in self.names]
+        self._first = [typed([row.get(name) for row in rows]) for name in self.names]
         self.types = [cells.type for cells in self._first]
 
     def _first_rows(self) -> list[Any]:
@@ -57,14 +47,14 @@ class JsonTable(Table):
         with open_text(self.source, self._encoding) as text:
             while len(rows) < SAMPLE_ROWS and (line := text.read()):
                 if not line.isspace():
+                    self._check_size(line, text.lines_read)
                     rows.append(self._parsed(line, text.lines_read))
                     size += len(line)
                 if size > _SAMPLE_BYTES * (1 if len(rows) >= 8 else 16):
                     break
         return rows
 
-    def _parsed(self, line: bytes, number: int) -> Any:
-        self._check_size(line, number)
+    def _parsed(self, line: bytes | bytearray, number: int) -> Any:
         try:
             row = json.loads(line)
             if isinstance(row, dict) or (isinstance(row, list) and not _holds_records(row)):
@@ -77,7 +67,7 @@ class JsonTable(Table):
             "object on each line, as to_json(orient='records', lines=True) does."
         )
 
-    def _check_size(self, lines: bytes, last: int) -> None:
+    def _check_size(self, lines: bytearray, last: int) -> None:
         """Only a chunk's last line can be much longer than the chunk was meant to be."""
         start = lines.rfind(b"\n", 0, -1) + 1
         if sum(lines.count(mark, start) for mark in b",[{") > MOST_JSON_VALUES:
@@ -86,9 +76,9 @@ class JsonTable(Table):
                 "If it does hold predictions, save them as .npy or safetensors."
             )
 
-    def sample(self) -> list[Column]:
+    def sample(self, only: Container[int] | None = None) -> list[Column]:
         return [
-            Column(name, (), as_numbers(cells) if _is_numeric(cells.type) else None)
+            Column(name, (), as_numbers(cells) if is_numeric(cells.type) else None)
             for name, cells in zip(self.names, self._first, strict=True)
         ]
 
@@ -96,17 +86,17 @@ class JsonTable(Table):
         return self._first[position]
 
     def forget_sample(self) -> None:
+        super().forget_sample()
         self._first = []
 
     def chunks(self, request: Request, block_bytes: int) -> Iterator[Chunk]:
-        # The first rows' numbers may be whole by chance.
         fractions = {*request.classes, request.vectors}
         types = {
-            self.names[n]: _widened(self.types[n]) if n in fractions else self.types[n]
+            self.names[n]: widened(self.types[n]) if n in fractions else self.types[n]
             for n in (*request.classes, *request.cells)
         }
         for name, type_ in types.items():
-            if type_ == _MIXED:
+            if type_ == MIXED:
                 raise FileProblem(f"{self.path}: {quoted(name)} holds values of several types.")
         classes, position = [self.names[n] for n in request.classes], 0
         with open_text(self.source, self._encoding) as text:
@@ -175,31 +165,6 @@ class JsonTable(Table):
         return self.path
 
 
-def _is_numeric(type_: pa.DataType) -> bool:
-    return is_number(type_) and type_ != pa.bool_()
-
-
 def _holds_records(row: list[Any]) -> bool:
     """Whether a list is a whole table, and not one row's labels with their scores."""
     return bool(row) and isinstance(row[0], dict) and set(row[0]) != {"label", "score"}
-
-
-def _typed(values: list[Any]) -> pa.Array:
-    if any(isinstance(v, dict) and {"type", "values"} <= set(v) for v in values[:1]):
-        type_ = _SPARK_VECTOR if set(values[0]) <= {f.name for f in _SPARK_VECTOR} else None
-    else:
-        type_ = None
-    try:
-        cells = pa.array(values, type_)
-        return cells.cast(plain_type(cells.type)) if pa.types.is_null(cells.type) else cells
-    except (pa.ArrowException, OverflowError, ValueError, TypeError):
-        return pa.nulls(len(values), _MIXED)
-
-
-def _widened(type_: pa.DataType) -> pa.DataType:
-    if pa.types.is_list(type_):
-        is_pairs = pa.types.is_struct(type_.value_type) and type_.value_type.num_fields == 2
-        return type_ if is_pairs else pa.list_(_widened(type_.value_type))
-    if pa.types.is_struct(type_) and type_ != _SPARK_VECTOR:
-        return pa.struct({field.name: _widened(field.type) for field in type_})
-    return pa.float64() if pa.types.is_integer(type_) else type_

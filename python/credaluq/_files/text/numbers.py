@@ -73,7 +73,7 @@ class NumberParser:
         """Whether a cell that Arrow reads as a number can mean nothing else."""
         return self._mark == "." or (self._mark is None and self._delimiter != ";")
 
-    def saw_plain(self, lines: bytes) -> None:
+    def saw_plain(self, lines: bytearray) -> None:
         """Learn from lines whose numbers Arrow has read."""
         if self._mark is None and b"." in lines:
             self._mark = "."
