@@ -77,9 +77,9 @@ class RegionModel:
     ) -> Self:
         """Learn the region from the network's training inputs, or others like them.
 
-        ``inputs``, ``device`` and ``progress`` are as in `credaluq.torch.predict_credal`. They may be
-        shuffled, and need no targets. Tokens outside a batch's ``attention_mask`` are
-        left out. The inputs are read once, and their features wait in a temporary file.
+        ``inputs``, ``device`` and ``progress`` are as in `credaluq.torch.predict_credal`. The
+        inputs may be shuffled, and need no targets. They are read once, and their features wait
+        in a temporary file. Tokens outside a batch's ``attention_mask`` are left out.
         """
         region = LikelihoodRegion(self.alpha, penalty=self.penalty)
         reader = self._reader(None)
