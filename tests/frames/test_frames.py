@@ -1,5 +1,7 @@
 """Frames in memory, in each library and form, score as their array does."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,6 +133,31 @@ def test_a_row_for_each_instance_and_member(make, probs, long_table, order):
     sets = cq.CredalSet.from_frame(make(table), columns=ABCD, **LONG)
     assert (sets.ids == ids).all() and sets.classes.tolist() == ABCD
     assert (np.asarray(cq.score_frame(make(table), **LONG)["image"]) == ids).all()
+
+
+def test_a_column_of_the_same_frame_is_not_taken_to_be_indexed_by_id(probs):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"id": rng.permutation(23), "p": list(probs), "y": rng.integers(4, size=23)}
+    )
+    expected = cq.log_likelihood(probs, frame.y)
+    frame = frame.sort_values("id")
+    sets = cq.CredalSet.from_frame(frame)
+    for labels in (frame.y, frame.set_index("id").y[::-1]):
+        np.testing.assert_allclose(cq.log_likelihood(sets, labels), expected)
+    halves = cq.log_likelihood(sets[:9], frame.y[:9]) + cq.log_likelihood(sets[9:], frame.y[9:])
+    np.testing.assert_allclose(halves, expected)
+    with pytest.raises(ValueError, match="could hold the ids or the frame's own index"):
+        cq.log_likelihood(sets, frame.y[::-1])
+
+
+def test_uuids_name_rows(probs):
+    ids = [uuid.UUID(int=n) for n in range(23)]
+    cells = pa.array([value.bytes for value in ids], pa.uuid())
+    tables = [pa.table({"id": cells, "p": values.tolist()}) for values in probs.swapaxes(0, 1)]
+    tables[1] = tables[1].take(np.arange(23)[::-1])
+    check(tables, probs)
+    assert cq.CredalSet.from_frame(tables).ids.tolist() == ids
 
 
 def test_ids_of_any_type(make, probs, long_table):

@@ -120,4 +120,5 @@ def test_polars_streams(tmp_path, monkeypatch, probs):
         scored = cq.score_frame(pl.scan_parquet(tmp_path / "in.parquet"), columns="p")
         scored.sink_parquet(tmp_path / "out.parquet")
     assert sum(sizes) == 23 and max(sizes) < 23
-    assert (pl.read_parquet(tmp_path / "out.parquet")["epistemic_log"] == cq.epistemic(probs)).all()
+    written = pl.read_parquet(tmp_path / "out.parquet")["epistemic_log"].to_numpy()
+    assert (written == cq.epistemic(probs)).all()

@@ -130,7 +130,8 @@ def _from_lists(lists: Any, depth: int) -> NDArray[Any]:
 
 def _has_nullable_numbers(value: Any) -> bool:
     """Whether it is a pandas frame of numbers that NumPy would be given as objects."""
-    if not isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    pandas: Any = sys.modules.get("pandas")
+    if pandas is None or not isinstance(value, pandas.DataFrame):
         return False
     dtypes = set(value.dtypes)
     numbers = all(dtype.kind in "fiub" for dtype in dtypes)

@@ -9,6 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from credaluq._interop.arrow_shapes import (
+    BadCell,
+    Shape,
+    common_length,
+    lengths_of,
+    of_shape,
+    one_length,
+)
 from credaluq._interop.arrow_types import (
     is_list,
     is_pairs,
@@ -18,29 +26,9 @@ from credaluq._interop.arrow_types import (
     tensor_shape,
 )
 
-_PROBLEMS = {
-    "null": "has a null in place of a list",
-    "empty": "is ragged: it has an empty list where numbers belong",
-    "ragged": "is ragged: it has a list of {found} where the first has {expected}",
-    "labels": "has the labels {found}, where the first has {expected}",
-    "sparse": "has a sparse vector whose indices do not fit its size and values",
-    "too_long": "has a vector of {found:,} numbers; the limit is {expected:,}",
-}
+__all__ = ["BadCell", "Vectors", "as_numbers", "dtype_of", "joined", "read_vectors"]
+
 _LONGEST_SPARSE = 2**20  # a few bytes could otherwise ask for gigabytes
-_OFFSETS_AT_ONCE = 1 << 15
-
-
-class BadCell(Exception):
-    """A row that is not of the first row's form. Each caller names its place in its own terms."""
-
-    def __init__(self, reason: str, row: int, found: object = None, expected: object = None):
-        super().__init__(reason, row, found, expected)
-        self.reason, self.row, self.found, self.expected = reason, row, found, expected
-
-    @property
-    def problem(self) -> str:
-        """What is wrong, to follow the row's name."""
-        return _PROBLEMS[self.reason].format(found=self.found, expected=self.expected)
 
 
 class Vectors(NamedTuple):
@@ -92,9 +80,6 @@ def read_vectors(
     return Vectors(values, reader.classes)
 
 
-Shape = tuple[int, ...] | None
-
-
 class _Reader:
     """Goes down a column's levels. The innermost one fixes the classes."""
 
@@ -110,11 +95,11 @@ class _Reader:
         if isinstance(type_, pa.FixedShapeTensorType):
             values = self.read(cells.storage, None).reshape(len(cells), *type_.shape)
             order = type_.permutation or range(len(type_.shape))
-            return _of_shape(values.transpose(0, *(1 + axis for axis in order)), shape)
+            return of_shape(values.transpose(0, *(1 + axis for axis in order)), shape)
         if isinstance(type_, pa.BaseExtensionType):
             if (known := tensor_shape(type_)) is None:
                 return self.read(cells.storage, shape, labels)
-            return _of_shape(self.read(cells.storage, None).reshape(len(cells), *known), shape)
+            return of_shape(self.read(cells.storage, None).reshape(len(cells), *known), shape)
         if is_spark_vector(type_):
             return self._spark(cells, shape)
         if pa.types.is_struct(type_):
@@ -138,10 +123,10 @@ class _Reader:
         return values
 
     def _list(self, cells: pa.Array, shape: Shape, labels: pa.Array | None) -> NDArray[Any]:
-        size = _common_length(cells, shape)
+        size = common_length(cells, shape)
         items, names = cells.flatten(), None
         if labels is not None:
-            _common_length(labels, (size,))
+            common_length(labels, (size,))
             names = labels.flatten()
         if is_pairs(cells.type):
             names, items = sorted(
@@ -179,18 +164,18 @@ class _Reader:
         self.classes = self.classes or tuple(fields)
         if set(self.classes) != set(fields):
             raise BadCell("labels", 0, f"{list(fields)!s:.200}", f"{list(self.classes)!s:.200}")
-        return _of_shape(np.array([as_numbers(fields[name]) for name in self.classes]).T, shape)
+        return of_shape(np.array([as_numbers(fields[name]) for name in self.classes]).T, shape)
 
     def _spark(self, cells: pa.Array, shape: Shape) -> NDArray[Any]:
         kinds, sizes, indices, numbers = map(cells.field, ("type", "size", "indices", "values"))
         sparse = as_numbers(kinds) == 0
         if not sparse.any():
             return self.read(numbers, shape)
-        counts = _lengths(numbers)
-        size = _one_length(np.where(sparse, sizes.fill_null(-1).to_numpy(), counts), shape)
+        counts = lengths_of(numbers)
+        size = one_length(np.where(sparse, sizes.fill_null(-1).to_numpy(), counts), shape)
         if size > _LONGEST_SPARSE:
             raise BadCell("too_long", 0, size, _LONGEST_SPARSE)
-        if (unequal := sparse & ((counts != _lengths(indices)) | (counts < 0))).any():
+        if (unequal := sparse & ((counts != lengths_of(indices)) | (counts < 0))).any():
             raise BadCell("sparse", int(unequal.argmax()))
         rows = np.repeat(np.arange(len(cells)), counts)
         columns = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
@@ -206,49 +191,3 @@ class _Reader:
 def dtype_of(type_: pa.DataType) -> np.dtype[Any]:
     """The narrowest of float32 and float64 that holds a column's numbers."""
     return np.dtype(np.float32 if leaf_of(type_) in (pa.float16(), pa.float32()) else np.float64)
-
-
-def _lengths(lists: pa.Array) -> NDArray[Any]:
-    lengths: NDArray[Any] = pc.list_value_length(lists).fill_null(-1).to_numpy()
-    return lengths
-
-
-def _common_length(lists: pa.Array, shape: Shape) -> int:
-    if pa.types.is_fixed_size_list(lists.type) and not lists.null_count:
-        return _one_length(np.array([lists.type.list_size]), shape)
-    if (
-        isinstance(lists.type, pa.ListType | pa.LargeListType)
-        and len(lists)
-        and not lists.null_count
-    ):
-        offsets = lists.offsets.to_numpy()
-        size = _one_length(offsets[1:2] - offsets[:1], shape)
-        if _step_evenly(offsets, size):
-            return size
-    return _one_length(_lengths(lists), shape)
-
-
-def _step_evenly(offsets: NDArray[Any], size: int) -> bool:
-    """In pieces that stay in the cache, which is several times quicker than all lengths at once."""
-    for start in range(0, len(offsets) - 1, _OFFSETS_AT_ONCE):
-        piece = offsets[start : start + _OFFSETS_AT_ONCE + 1]
-        if (piece[1:] - piece[:-1] != size).any():
-            return False
-    return True
-
-
-def _one_length(lengths: NDArray[Any], shape: Shape) -> int:
-    """With no rows to say otherwise, 2: the fewest classes that there can be."""
-    size = shape[0] if shape else max(int(lengths[0]), 1) if len(lengths) else 2
-    if (wrong := lengths != size).any():
-        row = int(wrong.argmax())
-        found = int(lengths[row])
-        reason = "null" if found < 0 else "ragged" if found or shape or row else "empty"
-        raise BadCell(reason, row, f"{found:,} item{'' if found == 1 else 's'}", size)
-    return size
-
-
-def _of_shape(values: NDArray[Any], shape: Shape) -> NDArray[Any]:
-    if shape is not None and values.shape[1:] != shape:
-        raise BadCell("ragged", 0, f"shape {values.shape[1:]}", shape)
-    return values

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -127,7 +127,8 @@ def labels_beside(first_rows: Mapping[str, pa.Array], scores: str) -> str | None
         # Of two classes, [1, 0] is also a one-hot truth. Rankings come with falling scores.
         if not is_text(leaf) and size == 2 and not all(map(_is_falling, rows)):
             continue
-        if named or (len(words) > 1 and len(set(map(frozenset, words))) == 1):
+        repeated = len(words) > 1 or _is_falling(rows[0])
+        if named or (repeated and len(set(map(frozenset, words))) == 1):
             found.append((not named, name))
     return _nearest(found, scores, first_rows)
 
@@ -144,5 +145,5 @@ def _nearest(
     return best[0] if best else None
 
 
-def _is_falling(row: list[object]) -> bool:
-    return all(isinstance(value, float) for value in row) and row == sorted(row, reverse=True)  # type: ignore[type-var]
+def _is_falling(row: list[Any]) -> bool:
+    return all(isinstance(value, float) for value in row) and row == sorted(row, reverse=True)

@@ -85,7 +85,7 @@ class Evidence:
         values = self.values[~np.isnan(self.values[:, columns]).any(axis=1)]
         values = np.exp(values) if exponentiate else values
         for total in (1,) if exponentiate or not len(values) else (1, 100):
-            fits = ((values >= 0) & (values <= total * (1 + tolerance))).all(axis=0)
+            fits = np.asarray(((values >= 0) & (values <= total * (1 + tolerance))).all(axis=0))
             possible = [n for n in columns if fits[n]]
             parts = [*self.families(possible).values(), possible]
             if len(values) and possible:

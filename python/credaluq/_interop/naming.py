@@ -20,6 +20,8 @@ class Dim(NamedTuple):
 
     name: Hashable | None = None
     labels: NDArray[Any] | None = None
+    # Where the labels come from a frame's column: its index, which its other columns share.
+    frame_index: NDArray[Any] | None = None
 
 
 def _words(words: str) -> re.Pattern[str]:
@@ -88,14 +90,14 @@ def in_order(value: Any, dims: Sequence[Dim] | None, name: str) -> Any:
     if dims is None or getattr(value, "ndim", None) != len(dims) or not dims:
         return value
     if is_pandas(value):
-        rows = _pandas_rows(value, dims[0].labels, name)
+        rows = _pandas_rows(value, dims[0], name)
         return value if rows is None else value.iloc[rows]
     if not is_xarray(value):
         return value
-    known = [dim if dim in value.dims else None for dim, _ in dims]
+    known = [dim.name if dim.name in value.dims else None for dim in dims]
     others = (dim for dim in value.dims if dim not in known)
     value = value.transpose(*(next(others) if dim is None else dim for dim in known))
-    for (_, wanted), (dim, given) in zip(dims, dims_of(value) or (), strict=True):
+    for (_, wanted, _), (dim, given, _) in zip(dims, dims_of(value) or (), strict=True):
         if wanted is not None and given is not None:
             rows = _places(wanted, given)
             if rows is not None:
@@ -104,13 +106,23 @@ def in_order(value: Any, dims: Sequence[Dim] | None, name: str) -> Any:
     return value
 
 
-def _pandas_rows(value: Any, wanted: NDArray[Any] | None, name: str) -> NDArray[np.intp] | None:
+def _pandas_rows(value: Any, dim: Dim, name: str) -> NDArray[np.intp] | None:
+    wanted = dim.labels
     if wanted is None:
         return None
     given = np.asarray(value.index)
-    rows = _places(wanted, given)
-    if rows is None:
+    if (rows := _places(wanted, given)) is None:
         return None
+    if dim.frame_index is not None and value.index.name is None:
+        if (own := _places(dim.frame_index, given)) is None:
+            return None
+        if (own >= 0).all() and row_labels(value) is not None:
+            if (rows >= 0).all() and (rows != own).any():
+                raise ValueError(
+                    f"The index of {name} could hold the ids or the frame's own index. If it holds "
+                    "ids, name it with .rename_axis(); if not, pass .loc[frame.index]."
+                )
+            return own
     by_position = len(given) == len(wanted)
     if by_position and row_labels(value) is None:
         in_doubt = bool((np.sort(rows) == np.arange(len(rows))).all())

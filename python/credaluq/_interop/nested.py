@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -75,7 +74,7 @@ def _is_nested(column: Any, library: str) -> bool:
     if library == "polars":
         return hasattr(column, "dtype") and bool(column.dtype.is_nested())
     type_ = getattr(column, "type", None) if library == "pyarrow" else None
-    if isinstance(column, getattr(sys.modules.get("pandas"), "Series", ())):
+    if library == "pandas" and hasattr(type(column), "to_frame") and hasattr(column, "iloc"):
         if column.dtype == object:
             first = next((cell for cell in column if not is_missing(cell)), None)
             return isinstance(first_leaf(first), dict)

@@ -14,7 +14,7 @@ from credaluq._interop.frames.matching import keys_of
 from credaluq._interop.frames.reading import Predictions, Reader
 from credaluq._interop.frames.roles import Roles, assign_roles
 from credaluq._interop.frames.table import Table
-from credaluq._interop.naming import Dim, in_order, is_pandas
+from credaluq._interop.naming import Dim, in_order, is_pandas, row_labels
 from credaluq._set.axes import arrange
 from credaluq._set.diagnosis import warn_if_probabilities
 from credaluq._set.members import Members
@@ -38,9 +38,11 @@ def batch_from_frame(
         return batch
     ids = _ids(tables[0], roles, predictions)
     others = len(batch.shape) - 1
+    from_column = roles.member is None and roles.id != tables[0].index
+    index = row_labels(tables[0].native) if from_column else None
     return batch.changed(
         ids=np.broadcast_to(ids.reshape(-1, *[1] * others), batch.shape),
-        dims=(Dim(labels=ids), *[Dim()] * others),
+        dims=(Dim(None, ids, index), *[Dim()] * others),
     )
 
 

@@ -97,7 +97,7 @@ def taken_dims(dims: tuple[Dim, ...] | None, key: tuple[Any, ...]) -> tuple[Dim,
     if len(key) != len(dims) or not plain:
         return None
     return tuple(
-        Dim(name, None if labels is None else labels[part])
-        for (name, labels), part in zip(dims, key, strict=True)
+        Dim(name, *(None if values is None else values[part] for values in labels))
+        for (name, *labels), part in zip(dims, key, strict=True)
         if isinstance(part, slice) or np.ndim(part) == 1
     )

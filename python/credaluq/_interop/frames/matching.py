@@ -20,13 +20,16 @@ Rows = NDArray[np.intp]
 
 def keys_of(table: Table, names: Sequence[Hashable]) -> NDArray[Any]:
     """The values of these columns: a tuple for each row, if there are several."""
+    cells = table.cells(names[0])
+    if len(names) == 1 and isinstance(cells.type, pa.BaseExtensionType):
+        return np.fromiter(cells.to_pylist(), object, len(table))  # UUIDs, and not their bytes
     if len(names) == 1:
-        return np.asarray(_plain(table.cells(names[0])).to_numpy(zero_copy_only=False))
+        return np.asarray(_plain(cells).to_numpy(zero_copy_only=False))
     columns = (table.cells(name).to_pylist() for name in names)
     return np.fromiter(zip(*columns, strict=True), object, len(table))
 
 
-def key_at(table: Table, names: Sequence[Hashable], row: int) -> str:
+def key_at(table: Table, names: Sequence[Hashable], row: int | np.integer[Any]) -> str:
     """One row's key, as a message gives it."""
     values = tuple(table.cells(name)[int(row)].as_py() for name in names)
     return repr(values[0] if len(values) == 1 else values)

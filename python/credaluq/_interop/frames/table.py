@@ -125,7 +125,8 @@ class Table:
             if not (is_number(cells.type) or pa.types.is_null(cells.type)):
                 raise TypeError(
                     f"{self.title} has {cells.type} in the column {name!r}. columns= takes "
-                    "columns of numbers, or columns of lists of numbers."
+                    "columns of numbers, or columns of lists of numbers. If Dask has made text of "
+                    "lists, set its dataframe.convert-string to false."
                 )
             columns.append(arrow.as_numbers(cells))
         return np.array(columns).T
@@ -133,7 +134,9 @@ class Table:
     def columns(self) -> list[Column]:
         """Each of `names`, as the chooser wants it."""
         numeric = [name for name in self.names if name in self.numeric]
-        numbers = dict(zip(numeric, self.matrix(numeric).astype(float).T, strict=True))
+        numbers: dict[Hashable, Any] = dict(
+            zip(numeric, self.matrix(numeric).astype(float).T, strict=True)
+        )
         columns = []
         for name in self.names:
             type_ = pa.float64() if name in numbers else self.type_of(name)
