@@ -10,6 +10,8 @@ os.environ["MPLBACKEND"] = "agg"
 
 # `make test` runs without torch, whose adapter cannot then be imported for its doctests.
 collect_ignore_glob = [] if find_spec("torch") else ["python/credaluq/torch"]
+if not find_spec("pyspark"):
+    collect_ignore_glob.append("python/credaluq/_frames/in_spark.py")
 
 _from_module = doctest.DocTestFinder._from_module
 

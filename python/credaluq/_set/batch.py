@@ -166,7 +166,7 @@ class Batch(ABC):
     def state(self) -> State:
         """What a pickle holds."""
         fields = {name: getattr(self, name) for name in Batch.__slots__}
-        dims = self.dims and tuple(map(tuple, self.dims))
+        dims = None if self.dims is None else [tuple(dim) for dim in self.dims]
         return fields | {"kind": self.kind, "options": self.options._asdict(), "dims": dims}
 
     @classmethod
