@@ -1,6 +1,6 @@
-"""How uncertain a classifier ensemble is, and why.
+"""How uncertain a classifier is, and why.
 
-The members' predictions for one instance span a credal set. Its largest divergence is the
+The plausible predictions for one instance span a credal set. Its largest divergence is the
 epistemic uncertainty; its lowest and highest entropy bound the aleatoric uncertainty.
 
 >>> import numpy as np
