@@ -165,11 +165,13 @@ fn terms_of<S: Simd>(
     let (spread, share) = (set.spreads(simd, side, quad), set.shares.quad(simd, quad));
     let (at_top, is_top) =
         (members.scales.quad(simd, quad) * set.top_mass, is_class(simd, quad, set.top));
-    let minor = is_top.select(zero, members.minors.quad(simd, quad));
     let step = is_top.select(zero, members.steps.quad(simd, quad));
-    let top = log_of_top(set, at_top, spread - spread * share + minor);
+    // A member that does not move must have the centre's terms to the bit.
+    let unmoved = spread * share;
+    let minor = step.simd_eq(0.0).select(unmoved, members.minors.quad(simd, quad));
+    let top = log_of_top(set, at_top, spread + (minor - unmoved));
     let own_log = ln(minor.mul_add(kept, set.floor));
-    let own = own_log - ln((spread * share).mul_add(kept, set.floor));
+    let own = own_log - ln(unmoved.mul_add(kept, set.floor));
     // Its logs' products with the shares, the floor and the centre.
     let (by_share, by_floor) = (share.mul_add(own, sums[0]), (sums[1] + own + top) * set.floor);
     let by_centre = top * set.top_mass + by_share * set.rest;
