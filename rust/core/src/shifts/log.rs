@@ -16,11 +16,14 @@ pub fn fill_pairs<S: Simd>(simd: S, set: &ShiftedSet, pairs: &mut Pairs<S>) {
     for quad in 0..set.quads {
         let (mass, top) = (set.masses.quad(simd, quad), is_class(simd, quad, set.top));
         let room = all(simd, LARGEST_EXPONENT) - set.log_masses(simd, quad);
+        let [down, up] = &set.sides;
+        let log_scales =
+            [ln_normal(down.scales.quad(simd, quad)), ln_normal(up.scales.quad(simd, quad))];
         for side in [DOWN, UP] {
             let members = &set.sides[side];
             let (shift, scale) = (members.shifts.quad(simd, quad), members.scales.quad(simd, quad));
             // −ln scale, with the digits that it lost beside 1.
-            let log_sum = (scale - 1.0) + members.steps.quad(simd, quad) - ln_normal(scale);
+            let log_sum = (scale - 1.0) + members.steps.quad(simd, quad) - log_scales[side];
             let applied = shift.min(room);
             let slope = shift * top.select(all(simd, -set.top_mass), mass);
             let own = top.select(zero, shift);

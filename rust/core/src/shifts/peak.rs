@@ -11,6 +11,8 @@ use crate::simd::*;
 
 /// Keeps logs finite. It is far above what [`Polytope`] rounds away, and far below any tolerance.
 const LEAST_PROBABILITY: f64 = 1e-20;
+/// With a reach above this, raising classes is so cheap that the level tends to be the top one.
+const LONG_REACH: f64 = 1e4;
 
 /// A mixture's product with its own logs, or with itself. The most even point has the least.
 #[derive(Clone, Copy)]
@@ -41,7 +43,10 @@ impl Peak {
     ) -> Outcome<Evenness> {
         let mean = if logarithmic { start.exp() } else { start };
         let total = polytope.total(mixture[0].0).min(1.0);
-        let level = total * ((mean - set.floor) / set.kept).max(1.0 / set.classes as f64);
+        let level = match polytope.longest_reach > LONG_REACH {
+            true => set.top_mass,
+            false => total * ((mean - set.floor) / set.kept).max(1.0 / set.classes as f64),
+        };
         self.levelling.solve(simd, (set, polytope), (logarithmic, level.ln()), mixture, watch)?;
         Ok(self.judge(simd, set, logarithmic, mixture))
     }

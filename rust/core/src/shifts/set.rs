@@ -149,21 +149,32 @@ impl ShiftedSet {
     #[inline(always)]
     fn place_members<S: Simd, const MODERATE: bool>(&mut self, simd: S, shifts: [&[Wide<S>]; 2]) {
         let one = all(simd, 1.0);
+        // In one loop, the powers and the divisions would be too long a chain to overlap.
+        for quad in 0..self.quads {
+            let (mass, top) = (self.masses.quad(simd, quad), is_class(simd, quad, self.top));
+            let down = shifts[DOWN][quad].min(LARGEST_SHIFT) * top.select(one, -one);
+            let up = shifts[UP][quad].min(LARGEST_SHIFT) * top.select(-one, one);
+            let mut moved = [down, up];
+            for shift in &mut moved {
+                *shift = match MODERATE {
+                    true => mass * exp_normal(*shift),
+                    false => shift
+                        .simd_eq(0.0)
+                        .select(mass, exp_within_range(self.log_masses(simd, quad) + *shift)),
+                };
+            }
+            for (side, shift) in [(DOWN, down), (UP, up)] {
+                self.sides[side].shifts.put(quad, shift);
+                self.sides[side].minors.put(quad, moved[side]);
+            }
+        }
         for quad in 0..self.quads {
             let (mass, top) = (self.masses.quad(simd, quad), is_class(simd, quad, self.top));
             let major = top.select(all(simd, self.top_mass), one - mass);
-            for (side, sign) in [(DOWN, top.select(one, -one)), (UP, top.select(-one, one))] {
-                let shift = shifts[side][quad].min(LARGEST_SHIFT) * sign;
-                let moved = match MODERATE {
-                    true => mass * exp_normal(shift),
-                    false => shift
-                        .simd_eq(0.0)
-                        .select(mass, exp_within_range(self.log_masses(simd, quad) + shift)),
-                };
+            for side in &mut self.sides {
+                let moved = side.minors.quad(simd, quad);
                 let growth = moved - mass;
                 let scale = one / growth.simd_gt(-0.5).select(one + growth, major + moved);
-                let side = &mut self.sides[side];
-                side.shifts.put(quad, shift);
                 side.minors.put(quad, moved * scale);
                 side.scales.put(quad, scale);
                 side.steps.put(quad, growth * scale);

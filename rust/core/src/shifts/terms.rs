@@ -24,6 +24,8 @@ pub struct Terms<S: Simd> {
 pub struct Pairs<S: Simd> {
     /// By quad of classes, and by side.
     terms: Vec<[Terms<S>; 2]>,
+    /// Zeros, with −1 after the first K. A window on it marks one class.
+    impulse: Vec<f64>,
     /// The bend is share · `bend`, or if set, −kept · ln(share · `bend` + floor).
     pub logarithmic: bool,
 }
@@ -33,7 +35,9 @@ impl<S: Simd> Pairs<S> {
         let zero = all(simd, 0.0);
         let terms =
             Terms { offset: zero, base: zero, slope: zero, bend: zero, own: zero, top_slope: zero };
-        Self { terms: vec![[terms; 2]; classes.div_ceil(4)], logarithmic: false }
+        let impulse =
+            (0..2 * classes + 4).map(|at| if at == classes { -1.0 } else { 0.0 }).collect();
+        Self { terms: vec![[terms; 2]; classes.div_ceil(4)], impulse, logarithmic: false }
     }
 
     #[inline(always)]
@@ -56,21 +60,27 @@ impl<S: Simd> Pairs<S> {
         }
     }
 
-    /// The bracket for the truths of `class` and the predictions of `quad`.
+    /// Shows `visit` each quad's terms, with their brackets for the truths of `class`.
     #[inline(always)]
-    fn exact_bracket(
+    fn each_bracket(
         &self,
-        simd: S,
         set: &ShiftedSet,
         class: usize,
-        quad: usize,
-        terms: &Terms<S>,
-    ) -> Wide<S> {
+        mut visit: impl FnMut(usize, &[Terms<S>; 2], [Wide<S>; 2]),
+    ) {
         if class == set.top {
-            return terms.top_slope;
+            for (quad, both) in self.terms.iter().enumerate() {
+                visit(quad, both, [both[DOWN].top_slope, both[UP].top_slope]);
+            }
+            return;
         }
-        let own = is_class(simd, quad, class).select(terms.own, all(simd, 0.0));
-        self.bracket(set, all(simd, set.shares[class]), terms) - own
+        let simd = self.terms[0][DOWN].base.token();
+        let (share, owns) = (all(simd, set.shares[class]), &self.impulse[set.classes - class..]);
+        for (quad, (both, own)) in self.terms.iter().zip(owns.as_chunks().0).enumerate() {
+            let ([down, up], own) = (both, Wide::load_array_ref(simd, own));
+            let to_down = own.mul_add(down.own, self.bracket(set, share, down));
+            visit(quad, both, [to_down, own.mul_add(up.own, self.bracket(set, share, up))]);
+        }
     }
 
     /// Shows `best` the divergences from both truths of `class`, labelled by the truth's position.
@@ -78,16 +88,12 @@ impl<S: Simd> Pairs<S> {
     pub fn try_class(&self, simd: S, set: &ShiftedSet, class: usize, best: &mut Highest<S>) {
         let steps = [set.sides[DOWN].steps[class], set.sides[UP].steps[class]];
         let mut most = [all(simd, f64::NEG_INFINITY); 2];
-        for (quad, [down, up]) in self.terms.iter().enumerate() {
-            let to_down = self.exact_bracket(simd, set, class, quad, down);
-            let to_up = self.exact_bracket(simd, set, class, quad, up);
+        inlined!(self.each_bracket(set, class, |_, [down, up], [to_down, to_up]| {
             for side in [DOWN, UP] {
-                let farther = to_down
-                    .mul_add(steps[side], down.base)
-                    .max(to_up.mul_add(steps[side], up.base));
-                most[side] = most[side].max(farther);
+                let farther = to_up.mul_add(steps[side], up.base);
+                most[side] = most[side].max(to_down.mul_add(steps[side], down.base).max(farther));
             }
-        }
+        }));
         for side in [DOWN, UP] {
             let label = all(simd, set.first_position(side) + class as i32 as f64);
             best.see(label, most[side] + self.at(side, class / 4).offset[class % 4]);
@@ -137,15 +143,12 @@ impl<S: Simd> Pairs<S> {
     #[simd]
     pub fn farthest_from(&self, simd: S, set: &ShiftedSet, truth: Member) -> Member {
         let mut farthest = Highest::new(simd);
-        for (quad, both) in self.terms.iter().enumerate() {
-            for (side, terms) in both.iter().enumerate() {
-                let bracket = self.exact_bracket(simd, set, truth.class, quad, terms);
-                farthest.see(
-                    set.positions(simd, side, quad),
-                    bracket.mul_add(set.step(truth), terms.base),
-                );
+        inlined!(self.each_bracket(set, truth.class, |quad, both, brackets| {
+            for side in [DOWN, UP] {
+                let divergence = brackets[side].mul_add(set.step(truth), both[side].base);
+                farthest.see(set.positions(simd, side, quad), divergence);
             }
-        }
+        }));
         set.member(farthest.found().1)
     }
 }
