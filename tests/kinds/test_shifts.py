@@ -39,8 +39,10 @@ def test_measures_over_the_members(case, smoothing, dtype):
 
 @fewer
 @given(hard_shifted(instances=(1, 2), classes=(2, 7)), SMOOTHINGS, FLOATS)
-# At the level where the top class starts to move, all that pulls it lower is 1e-13.
 @example(shifted((2, 2), "ordinary", "ordinary", "fifty"), 0.0, np.float64)
+# The flattest point's level is that of a class which can rise.
+@example(Shifted(*(a[5:6] for a in shifted((40, 6), "tied", "fifty", "mixed", 976602))), 0.0, float)
+# Where the top class starts to move, all that pulls the level lower is 1e-13.
 @example(Shifted(*np.array([[[32.2, 1.7]], [[47, 49.7]], [[35.7, 14.2]]])), 0.0, np.float64)
 def test_measures_over_the_hull(case, smoothing, dtype):
     losses = {name: name for name in reference.LOSSES}

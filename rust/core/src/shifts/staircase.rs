@@ -182,9 +182,10 @@ impl Staircase {
         // The intercepts of the total and of the budget.
         let (mut fixed, mut spare) =
             (stair.total - count as f64 * stair.level, stair.left - stair.rate * stair.level);
+        // A class at the level takes nothing, but it would rise with it, so the tangent needs it.
         let mut rank = 0;
         while let Some((reach, class)) =
-            self.by_reach.next(&mut rank, |class| polytope.centre[class] < level)
+            self.by_reach.next(&mut rank, |class| polytope.centre[class] <= level)
         {
             let mass = polytope.centre[class];
             let part = (level - mass) / reach;
