@@ -40,16 +40,16 @@ impl Question<&mut [i64]> for (PointRule, Option<&Costs>) {
         let merits = match *self {
             (PointRule::Mean, costs) => solver.payoffs_of_centre(costs, watch)?,
             (PointRule::Maximin, None) => {
-                solver.numbers.resize(solver.set.classes, 0.0);
-                solver.set.write_bound(DOWN, &mut solver.numbers);
-                &solver.numbers
+                solver.merits.resize(solver.set.classes, 0.0);
+                solver.set.write_bound(DOWN, &mut solver.merits);
+                &solver.merits
             }
             (PointRule::Maximin, costs) => {
                 solver.table.fill(&solver.set, costs, watch)?;
                 let payoffs = solver.table.matrix();
-                solver.numbers.resize(payoffs.columns, 0.0);
-                payoffs.fold_columns(&mut solver.numbers, f64::min, watch)?;
-                &solver.numbers
+                solver.merits.resize(payoffs.columns, 0.0);
+                payoffs.fold_columns(&mut solver.merits, f64::min, watch)?;
+                &solver.merits
             }
         };
         out[0] = first_best(merits) as i64;
@@ -62,7 +62,7 @@ impl Question<&mut [bool]> for (SetRule, Option<&Costs>) {
         let Visit { batch, findings, watch, .. } = visit;
         match *self {
             (SetRule::IntervalDominance, None) => {
-                let bounds = &mut solver.numbers;
+                let bounds = &mut solver.merits;
                 bounds.resize(out.len(), 0.0);
                 solver.set.write_bound(DOWN, bounds);
                 let highest_lower = bounds[argmax(bounds)];

@@ -3,7 +3,8 @@
 //! A member takes from B either by shifting one of its classes down, or another class up. What it
 //! takes is a number of its own times the centre's probability of B's complement, or of B.
 
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::member::Member;
+use super::set::{DOWN, ShiftedSet, UP};
 use crate::hartley::LowerProbability;
 use crate::simd::*;
 

@@ -1,14 +1,15 @@
 //! The most even point of the hull: of highest Shannon entropy, or of least norm.
 //!
 //! Each class moves towards one *level*, and stops where what it gains by a part of the budget has
-//! fallen to one *price*. For a given level, the price is the one that spends the budget. The level is
-//! the one at which scaling the point gains nothing. Both are roots of rising functions.
+//! fallen to one *price*. For a given level, the price is the one that spends the budget. The level
+//! is the one at which scaling the point gains nothing. Both are roots of rising functions.
 
+use super::member::Member;
 use super::points::Mixture;
 use super::polytope::Polytope;
 use super::quads::*;
 use super::search::{Probe, Scale, find_root};
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::set::{DOWN, ShiftedSet, UP};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::math::ln_normal;
 use crate::simd::*;
@@ -199,10 +200,8 @@ impl Levelling {
             let (centre, gain) = (polytope.centre.quad(simd, quad), self.gains.quad(simd, quad));
             let moves = (self.reaches.quad(simd, quad) * gain).simd_gt(price);
             let stays = moves.select(zero, centre);
-            let (per_reach, is_top) = (
-                moves.select(self.per_reach.quad(simd, quad), zero),
-                is_class(simd, quad, set.top),
-            );
+            let per_reach = moves.select(self.per_reach.quad(simd, quad), zero);
+            let is_top = is_class(simd, quad, set.top);
             let gain = moves.select(per_reach * price, gain);
             pull = is_top.select(polytope.ends[DOWN].quad(simd, quad), centre).mul_add(gain, pull);
             staying += match (self.logarithmic, self.floor > 0.0) {
@@ -232,8 +231,8 @@ impl Levelling {
             by_level = mass.mul_add(per_reach, by_level);
         }
         let left = if self.parts[set.top] > 0.0 { polytope.left_at(top.reduce_sum()) } else { 1.0 };
-        // The pull is the price plus Σ centre · gain. The top class's term all but cancels the price,
-        // so only its end was summed, and the rest is taken here.
+        // The pull is the price plus Σ centre · gain. The top class's term all but cancels the
+        // price, so only its end was summed, and the rest is taken here.
         let idle = (price - self.reaches[set.top] * self.gains[set.top]).max(0.0);
         self.price = price;
         self.point = Point {

@@ -1,15 +1,19 @@
 //! Shifted sets: the softmax of one row of logits, with one class at a time shifted down or up.
 //!
-//! The 2K members are never written out. `set` holds a few numbers for each, in float64. `pairs`
-//! finds the largest divergence from the `terms` that the losses fill in. Optima over the hull are found
-//! on `polytope`, where only one budget joins the classes. `solver` chooses among these.
+//! The 2K members are not written out: `set` holds a few numbers for each, in float64. `pairs`
+//! finds the largest divergence from the `terms` that a loss fills in. Optima over the hull are
+//! found on the `polytope`, where only one budget joins the classes. `entropy` and `divergence`
+//! choose the method for each loss.
 
 mod decide;
 mod distance;
+mod divergence;
+mod entropy;
 mod explain;
 mod hartley;
 mod levelling;
 mod log;
+mod member;
 mod norms;
 mod pairs;
 mod payoffs;

@@ -5,6 +5,7 @@
 use super::quads::*;
 use super::set::{DOWN, ShiftedSet, UP};
 use super::terms::{Pairs, Terms};
+use crate::loss::Loss;
 use crate::simd::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -14,6 +15,10 @@ pub enum Norm {
 }
 
 impl Norm {
+    pub fn of(loss: &Loss) -> Self {
+        if matches!(loss, Loss::Brier) { Self::Brier } else { Self::Spherical }
+    }
+
     pub fn entropy(self, squared_norm: f64) -> f64 {
         1.0 - if self == Self::Brier { squared_norm } else { squared_norm.sqrt() }
     }

@@ -1,11 +1,12 @@
 //! The largest divergence between two members, without the table of all pairs.
 //!
-//! By `terms`, a truth's largest divergence is its offset plus a function that is convex in its step
-//! and in its share. So the values at the four corners of a box bound every truth inside, and nearly
-//! all truths are dropped unseen.
+//! By `terms`, a truth's largest divergence is its offset plus a function that is convex in its
+//! step and in its share. So the values at the four corners of a box bound every truth inside, and
+//! nearly all truths are dropped unseen.
 
+use super::member::Member;
 use super::quads::*;
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::set::{DOWN, ShiftedSet, UP};
 use super::terms::Pairs;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;

@@ -1,6 +1,7 @@
 //! Points of a set written out, with smoothing: the centre, mixtures and bounds.
 
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::member::Member;
+use super::set::{DOWN, ShiftedSet, UP};
 
 /// Some members and their weights.
 pub type Mixture = Vec<(Member, f64)>;

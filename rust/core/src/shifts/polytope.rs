@@ -1,12 +1,13 @@
 //! The hull before it is normalised.
 //!
 //! Unnormalised, a member is the centre with one class moved to an *end*. So the hull is every
-//! point, scaled to sum to 1, that moves each class by a part of its *reach*, where the parts sum to
-//! at most 1. That one budget is all that ties the classes together.
+//! point, scaled to sum to 1, that moves each class by a part of its *reach*, where the parts sum
+//! to at most 1. That one budget is all that ties the classes together.
 
+use super::member::Member;
 use super::points::Mixture;
 use super::quads::*;
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::set::{DOWN, ShiftedSet, UP};
 use crate::simd::*;
 
 /// The rest is raised to this, and no end passes its reciprocal. No member moves by more.

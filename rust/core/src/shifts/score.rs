@@ -25,9 +25,11 @@ impl Scoring for Shifts {
     }
 }
 
+type Hartley<S> = (Classes<S>, SubsetSum<Wide<S>, Subset<S>>);
+
 pub struct Scorer<S: Simd> {
     solver: Solver<S>,
-    hartley: Option<(Classes<S>, SubsetSum<Wide<S>, Subset<S>>)>,
+    hartley: Option<Hartley<S>>,
 }
 
 impl<S: Simd> Worker<S> for Scorer<S> {

@@ -23,7 +23,8 @@ pub enum Scale {
 /// Newton's method within a bracket. The last probe is at a root, or at the end nearest to one.
 /// Gives the bracket's upper end.
 ///
-/// A short step proves nothing, since a kink may lie just ahead. So it is lengthened to cross the root.
+/// A short step proves nothing, since a kink may lie just ahead. So it is lengthened to cross the
+/// root.
 pub fn find_root(
     (mut low, mut high): (f64, f64),
     start: f64,

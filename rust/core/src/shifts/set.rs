@@ -1,9 +1,9 @@
 //! One instance: its centre, and a few numbers for each member.
 //!
 //! A shift moves mass between two parts of the centre p. For most classes the *minor* part is the
-//! class itself. For the top class it is all the others, shifted the opposite way. So the minor part
-//! is never near 1 while the other is minute, and no formula subtracts two such numbers. A member is
-//! p + step · (E − p), where E is the minor part scaled to sum to 1.
+//! class itself. For the top class it is all the others, shifted the opposite way. So the minor
+//! part is never near 1 while the other is minute, and no formula subtracts two such numbers. A
+//! member is p + step · (E − p), where E is the minor part scaled to sum to 1.
 
 use super::quads::*;
 use crate::input::{Batch, RawRows};
@@ -20,13 +20,6 @@ const ENDLESS: f64 = 1e305;
 const LARGEST_SHIFT: f64 = 1e300;
 /// No shift up to this can bring a probability that has underflowed into view.
 const MODERATE_SHIFT: f64 = 64.0;
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Member {
-    /// [`DOWN`] or [`UP`].
-    pub side: usize,
-    pub class: usize,
-}
 
 /// The members that shift one way.
 pub struct Side {
@@ -192,78 +185,5 @@ impl ShiftedSet {
     pub fn only_real<S: Simd>(&self, quad: usize, values: Wide<S>) -> Wide<S> {
         let real = classes_in(values.token(), quad).simd_lt(self.classes as i32 as f64);
         real.select(values, values.like(f64::NEG_INFINITY))
-    }
-
-    /// Where the members of `side` begin among a witness's weights.
-    #[inline(always)]
-    pub fn first_position(&self, side: usize) -> f64 {
-        (side * self.classes) as i32 as f64
-    }
-
-    #[inline(always)]
-    pub fn positions<S: Simd>(&self, simd: S, side: usize, quad: usize) -> Wide<S> {
-        classes_in(simd, quad) + self.first_position(side)
-    }
-
-    pub fn member(&self, position: usize) -> Member {
-        let side = usize::from(position >= self.classes);
-        Member { side, class: position - side * self.classes }
-    }
-
-    /// In the order of their positions.
-    pub fn members(&self) -> impl Iterator<Item = Member> + use<> {
-        let classes = self.classes;
-        [DOWN, UP]
-            .into_iter()
-            .flat_map(move |side| (0..classes).map(move |class| Member { side, class }))
-    }
-
-    #[inline(always)]
-    pub fn step(&self, member: Member) -> f64 {
-        self.sides[member.side].steps[member.class]
-    }
-
-    #[inline(always)]
-    pub fn minor(&self, member: Member) -> f64 {
-        self.sides[member.side].minors[member.class]
-    }
-
-    /// The member's probability of the top class.
-    #[inline(always)]
-    pub fn at_top(&self, member: Member) -> f64 {
-        self.sides[member.side].scales[member.class] * self.top_mass
-    }
-
-    /// Its probability of any class but the top one and its own, over that class's share.
-    #[inline(always)]
-    pub fn spread(&self, member: Member) -> f64 {
-        match member.class == self.top {
-            true => self.minor(member),
-            false => self.sides[member.side].scales[member.class] * self.rest,
-        }
-    }
-
-    #[inline(always)]
-    pub fn spreads<S: Simd>(&self, simd: S, side: usize, quad: usize) -> Wide<S> {
-        let Side { minors, scales, .. } = &self.sides[side];
-        is_class(simd, quad, self.top)
-            .select(minors.quad(simd, quad), scales.quad(simd, quad) * self.rest)
-    }
-
-    /// Its probability of `class`.
-    #[inline(always)]
-    pub fn at(&self, member: Member, class: usize) -> f64 {
-        if class == self.top {
-            self.at_top(member)
-        } else if class == member.class {
-            self.minor(member)
-        } else {
-            self.spread(member) * self.shares[class]
-        }
-    }
-
-    #[inline(always)]
-    pub fn smooth(&self, probability: f64) -> f64 {
-        self.kept * probability + self.floor
     }
 }

@@ -3,10 +3,11 @@
 //! That answers both questions that the zero-one loss asks of the hull: how low can the top be, and
 //! which classes can be on top?
 
+use super::member::Member;
 use super::points::Mixture;
 use super::polytope::Polytope;
 use super::search::{Ranking, Tangent, maximise};
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::set::{DOWN, ShiftedSet, UP};
 use crate::runtime::{Outcome, Watch};
 
 /// A level at which another class is reached, or the budget ends.
@@ -52,28 +53,15 @@ impl Staircase {
             let (mass, rate) =
                 (next.map_or(0.0, |next| next.0), stair.rate + 1.0 / polytope.reaches[DOWN][class]);
             let count = stair.count + 1;
-            stair = if class == set.top {
+            let (level, left, total) = if class == set.top {
                 let level = mass.max(polytope.ends[DOWN][class]);
-                Stair {
-                    level,
-                    left: polytope.left_at(level),
-                    total: level + polytope.rest,
-                    count,
-                    rate,
-                    class,
-                }
+                (level, polytope.left_at(level), level + polytope.rest)
             } else {
                 let left = (stair.left - rate * (stair.level - mass)).max(0.0);
                 let level = if left > 0.0 { mass } else { stair.level - stair.left / rate };
-                Stair {
-                    level,
-                    left,
-                    total: stair.total - count as f64 * (stair.level - level),
-                    count,
-                    rate,
-                    class,
-                }
+                (level, left, stair.total - count as f64 * (stair.level - level))
             };
+            stair = Stair { level, left, total, count, rate, class };
             self.stairs.push(stair);
             let Some(next) = next else { break };
             class = next.1;
@@ -87,10 +75,8 @@ impl Staircase {
             return lowest;
         }
         // Cutting pays while it closes the gap more cheaply than raising does.
-        self.stairs[self
-            .stairs
-            .partition_point(|stair| stair.rate * polytope.reaches[UP][class] <= 1.0)
-            - 1]
+        let reach = polytope.reaches[UP][class];
+        self.stairs[self.stairs.partition_point(|stair| stair.rate * reach <= 1.0) - 1]
     }
 
     /// Adds to the members' `rivals` those of the mixtures, unless one cannot be decided here.

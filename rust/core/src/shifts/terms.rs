@@ -4,8 +4,9 @@
 //!
 //! D(i, j) = offset_i + base_j + step_i · (slope_j + bend(share_i, j) − own_j if of one class).
 
+use super::member::Member;
 use super::quads::*;
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::set::{DOWN, ShiftedSet, UP};
 use crate::simd::math::ln;
 use crate::simd::*;
 

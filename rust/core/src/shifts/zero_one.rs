@@ -3,9 +3,10 @@
 //! A member gives all classes but two its `spread` times their shares. So what holds for one of
 //! those classes holds for all of larger, or of smaller, share.
 
+use super::member::Member;
 use super::points::LeastTwo;
 use super::quads::*;
-use super::set::{DOWN, Member, ShiftedSet, UP};
+use super::set::{DOWN, ShiftedSet, UP};
 use crate::simd::*;
 use crate::solvers::TIE;
 
@@ -71,7 +72,7 @@ pub fn rivals_among_members<S: Simd>(simd: S, set: &ShiftedSet, rivals: &mut Vec
     }
 }
 
-/// The most that `class` lies below a member's top, and that member; with a `sign` of −1, the least.
+/// The most that `class` lies below a member's top, and that member; the least if `sign` is −1.
 #[simd]
 pub fn most_behind<S: Simd>(simd: S, set: &ShiftedSet, class: usize, sign: f64) -> (f64, Member) {
     let mut most = Highest::new(simd);
@@ -89,7 +90,7 @@ pub fn most_behind<S: Simd>(simd: S, set: &ShiftedSet, class: usize, sign: f64) 
     (behind * sign, set.member(position))
 }
 
-/// The largest regret of the top class or one of its `rivals`, that class, and the member that has it.
+/// The largest regret of the top class or one of its `rivals`, with its class and member.
 pub fn largest_regret<S: Simd>(
     simd: S,
     set: &ShiftedSet,
