@@ -1,5 +1,6 @@
 """Shifted sets past the sizes at which the reference's solvers can follow."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from scipy.special import softmax, xlogy
 
 import credaluq as cq
 from checks import assert_close, assert_same_bits, assert_tables_close
-from shifted_sets import hard_shifted, shifted
+from shifted_sets import LOGITS, SHIFTS, hard_shifted, shifted
 
 LARGEST = [
     ("ordinary", "ordinary"),
@@ -33,6 +34,14 @@ def test_the_hull_is_that_of_the_members_written_out(case, smoothing):
         np.testing.assert_array_equal(cq.predict_set(sets, rule), cq.predict_set(members, rule))
     target = np.random.default_rng(0).dirichlet(np.ones(sets.n_classes))
     assert_close(cq.distance(sets, target), cq.distance(members, target))
+
+
+@pytest.mark.parametrize("logits", LOGITS)
+def test_rare_turns_of_the_searches(logits):
+    """Some are taken by one row in a thousand, and only the core can check that many quickly."""
+    for seed, (down, up) in enumerate(itertools.product(["fifty", "large", "mixed"], SHIFTS)):
+        case = shifted((40, 3 + seed % 4), logits, down, up, seed)
+        assert_tables_close(cq.score(case.sets()), cq.score(case.written_out()))
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 1e-4])

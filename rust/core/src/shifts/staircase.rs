@@ -169,10 +169,10 @@ impl Staircase {
         let (mut fixed, mut spare) =
             (stair.total - count as f64 * stair.level, stair.left - stair.rate * stair.level);
         // A class at the level takes nothing, but it would rise with it, so the tangent needs it.
+        // The level never rises past the top class.
+        let may_rise = |class| polytope.centre[class] <= level && class != polytope.top;
         let mut rank = 0;
-        while let Some((reach, class)) =
-            self.by_reach.next(&mut rank, |class| polytope.centre[class] <= level)
-        {
+        while let Some((reach, class)) = self.by_reach.next(&mut rank, may_rise) {
             let mass = polytope.centre[class];
             let part = (level - mass) / reach;
             raise(class, part.min(left));
