@@ -9,9 +9,9 @@ on five members given as logits. `--all` adds hard rows, 8,192 classes and the o
 import argparse
 
 import numpy as np
-from timing import THREADS, agree, race, show
 
 import credaluq as cq
+from timing import THREADS, agree, race, show
 
 NUMBERS = 400_000
 # The spread of the logits, how far one class leads, and the median shift.

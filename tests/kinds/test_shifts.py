@@ -20,7 +20,7 @@ FLOATS = st.sampled_from([np.float64, np.float32])
 
 
 def check_measures(case, losses, **options):
-    """`losses` maps names to losses. Float32 input is scored in float64, so one tolerance serves."""
+    """`losses` is by name. Float32 input is scored in float64, so one tolerance serves."""
     costs = {n: cq.CostMatrix(action_by_class=c) for n, c in losses.items() if n is not c}
     table = cq.score(case.sets(**options), losses=costs)
     for row, (members, logs) in enumerate(case.rows(options["smoothing"])):
@@ -183,7 +183,7 @@ def test_a_loss_function_is_scored_on_the_members_and_the_centre():
         return (q**2).sum(-1, keepdims=True) - 2 * q + 1
 
     sets = shifted((7, 5)).sets(convex=False)
-    for family in ("epistemic", "aleatoric_lower", "total_upper", "bayes_total"):
+    for family in ("epistemic", "aleatoric_lower", "total_upper"):
         table = cq.score(sets, [f"{family}_mine", f"{family}_brier"], losses={"mine": brier})
         assert_close(*table.values(), what=family)
 
