@@ -28,8 +28,12 @@ lint: $(VENV)/.test $(VENV)/.lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
-bench: $(VENV)/.package $(VENV)/.bench
-	$(BIN)/python benches/speed.py $(ARGS)
+# ARGS go to the first. One alone runs as in `make bench-files ARGS=--tables`.
+bench: bench-speed
+	for name in shifts intervals learn compare frames; do $(BIN)/python benches/$$name.py || exit; done
+
+bench-%: $(VENV)/.test $(VENV)/.bench
+	$(BIN)/python benches/$*.py $(ARGS)
 
 soak: $(VENV)/.package $(VENV)/.test
 	cargo test --locked --release --package credaluq-core --lib -- --ignored
