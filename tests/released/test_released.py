@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import typing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -59,6 +60,12 @@ def test_public_names_report_their_public_module(module):
     values = surface.public_names(module).values()
     homes = {value.__module__ for value in values if callable(value)}
     assert homes == {f"credaluq.{module}".rstrip(".")}
+
+
+@pytest.mark.parametrize("name", ["Bounds", "Witness", "RejectionCurve", "OODMetrics", "Round"])
+def test_the_types_of_a_results_fields_can_be_read(name):
+    (data,) = (data for (_, stored), data in NAMES.items() if stored == name)
+    assert typing.get_type_hints(pickle.loads(data))
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
+from typing import get_type_hints
 
 
 def publish(module: str, names: Iterable[str]) -> None:
@@ -14,5 +15,8 @@ def publish(module: str, names: Iterable[str]) -> None:
     for name in names:
         value = getattr(sys.modules[module], name)
         if callable(value) and value.__module__ != module:
+            if hasattr(value, "__dataclass_fields__") or hasattr(value, "_fields"):
+                # A field's type is looked up in the class's module, which is about to change.
+                value.__annotations__ = get_type_hints(value)
             # The tests look for a name's examples where it is defined.
             value._defined_in, value.__module__ = value.__module__, module
