@@ -86,6 +86,8 @@ def test_xarray_axes_are_found_by_name(xr, pair):
     with pytest.raises(ValueError, match="member_axis='expert'"):
         cq.CredalSet(both.rename(member="expert"))
     check(both.rename(member="seed"))
+    with pytest.warns(cq.CredalWarning, match="member_axis='foo' to confirm"):
+        check(both.rename(member="foo", sample="bar").transpose("bar", ...))
     with pytest.raises(ValueError, match="member_axis='run'"):
         cq.CredalSet(both.rename(member="run", sample="k"))
     with pytest.raises(ValueError, match="class_axis='kind'"):

@@ -53,6 +53,10 @@ def _beside(frame: Any, scores: dict[str, Floats]) -> Any:
         result = pandas.concat([native, added], axis=1)
         result.attrs, result.columns.name = native.attrs, native.columns.name
         return result
+    if isinstance(native, pa.Table):
+        for name, values in scores.items():
+            native = native.append_column(name, pa.array(values))
+        return native
     backend = frame.implementation
     return frame.with_columns(
         nw.new_series(name, values, backend=backend) for name, values in scores.items()

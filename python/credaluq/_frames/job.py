@@ -48,7 +48,8 @@ class Arguments(NamedTuple):
         """Wrong options raise now, and not when a lazy frame is computed."""
         names = measure_names(measures)
         meaning_of(options)
-        score_quietly(np.empty((0, 1, 2)), names, base=base)
+        if base is not None:
+            score_quietly(np.empty((0, 1, 2)), names, base=base)
         return cls(BlockScorer(names, base, options), columns, id_, member)
 
     def job(self, tables: Sequence[Table], *, alone: bool, whole: bool = True) -> Job:

@@ -16,6 +16,7 @@ from credaluq._interop.naming import (
     in_order,
     is_xarray,
 )
+from credaluq._utils.errors import warn
 
 
 def by_names(
@@ -66,6 +67,11 @@ def axes_by_name(
         other, usual = (n for n in range(3) if n != (2 if class_axis is None else class_axis % 3))
         if member_axis is None and _is_instances(dims[usual]):
             member_axis = _sure(dims, usual, other, "member_axis")
+        elif member_axis is None and not _is_instances(dims[other]):
+            warn(
+                f"Of the dimensions {tuple(dims)}, {dims[usual]!r} was read as the members, by "
+                f"its position. Pass member_axis={dims[usual]!r} to confirm it, or name another."
+            )
         # A word such as "run" may name instances too, so alone it overturns nothing.
         vague = find_dim(dims, MEMBERS[:1]) is None and not _is_instances(dims[usual])
         if member_axis == other and vague:
