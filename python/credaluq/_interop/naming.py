@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from credaluq._interop.arrays import as_array
 from credaluq._interop.columns import folded
 from credaluq._utils.errors import warn
 
@@ -76,13 +75,13 @@ def dims_of(value: Any) -> tuple[Dim, ...] | None:
     return None
 
 
-def aligned(value: Any, like: Any, name: str) -> NDArray[Any]:
-    """`value` as an array, in the order of `like` where both name their axes or rows."""
+def aligned(value: Any, like: Any, name: str) -> Any:
+    """`value` in the order of `like` where both name their axes or rows."""
     if is_pandas(value) and is_pandas(like) and row_labels(like) is None:
         given = row_labels(value)
         if given is not None and len(given) == len(like) and like.index.isin(given).all():
             _warn_of_position(name)
-    return as_array(in_order(value, dims_of(like), name))
+    return in_order(value, dims_of(like), name)
 
 
 def in_order(value: Any, dims: Sequence[Dim] | None, name: str) -> Any:
