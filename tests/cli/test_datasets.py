@@ -162,3 +162,11 @@ def test_empty_parts_among_shards(cli, check_scores, probs):
     assert "<dd>23<" in cli("report", "in", "--no-id").out
     cli("score", "in", "--output-dir", "out")
     check_scores(pd.read_parquet("out/part-3.parquet"), probs[9:])
+
+
+def test_json_beside_parts_is_left_out(cli, check_scores, probs):
+    for m, name in enumerate("abc"):
+        in_parts(pd.DataFrame(probs[:, m], columns=CLASSES), name, "part-{}.parquet", [9])
+    for name in ("a/part-0.json", "b/log.jsonl"):
+        Path(name).write_text('{"rows": 9}')
+    check_scores(cli("score", *"abc", "--per-member").table, probs)

@@ -42,7 +42,7 @@ def one_bad_row(p, row):
     ("spoil", "advice"),
     [
         (np.log, "--logits"),
-        (lambda p: p * 9.5 + 1, "--logits"),
+        (lambda p: np.log(p) + 20, "--logits"),
         (lambda p: np.round(p * 20) + 1, "--tolerance inf"),
         (lambda p: p * 100, "--tolerance inf"),
         (lambda p: p * 1.025, "--tolerance 0.03"),
@@ -104,3 +104,11 @@ def test_padding_may_be_invalid_and_in_another_order(cli, any_blocks, probs):
     pd.DataFrame({"id": range(23), "label": labels})[::-1].to_csv("y.csv")
     ran = cli("report", *FILES, "--labels", "y.csv", "--ignore-label", "pad")
     assert "<dd>100.00%" in ran.out and "Instances</dt><dd>17<" in ran.out
+
+
+def test_an_index_level_may_name_the_member(cli, check_scores, probs):
+    for m in range(3):
+        table = pd.DataFrame(-probs[:, m], columns=CLASSES).assign(net=m, sample=range(40, 63))
+        table.set_index(["net", "sample"]).assign(RunId=f"r{m}").to_parquet(f"{m}.parquet")
+    ran = cli("score", "0.parquet", "1.parquet", "2.parquet", "--per-member", "--logits")
+    check_scores(ran.table, -probs, logits=True)

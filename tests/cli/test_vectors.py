@@ -112,6 +112,13 @@ def test_spark_s_dense_and_sparse_vectors(cli, any_blocks, check_scores, eighths
     check_scores(cli("score", *files).table, eighths)
 
 
+def test_a_tensor_that_names_its_axes(cli, check_scores, probs):
+    storage = pa.array((-probs).swapaxes(1, 2).reshape(23, -1).tolist(), pa.list_(pa.float64(), 12))
+    type_ = pa.fixed_shape_tensor(pa.float64(), (4, 3), dim_names=["class", "model"])
+    save("p.parquet", {"p": pa.ExtensionArray.from_storage(type_, storage)})
+    check_scores(cli("score", "p.parquet", "--logits").table, -probs, logits=True)
+
+
 def test_list_views(cli, check_scores, probs):
     column = pa.array(probs.tolist(), pa.list_view(pa.list_view(pa.float64())))
     try:

@@ -54,7 +54,7 @@ def _mend(error: InvalidPrediction, block: Block, options: Flags) -> str:
     rows = rows[~np.isnan(rows).any(axis=1)]
     if not len(rows):
         return _SKIP
-    return _mend_binary(rows) if options.binary else _mend_rows(rows, options)
+    return _mend_binary(rows) if options.binary else _mend_rows(rows, block, options)
 
 
 def _mend_binary(values: NDArray[Any]) -> str:
@@ -65,7 +65,7 @@ def _mend_binary(values: NDArray[Any]) -> str:
     return "Percentages must be divided by 100, or have a % sign. Logits need --logits."
 
 
-def _mend_rows(rows: NDArray[Any], options: Flags) -> str:
+def _mend_rows(rows: NDArray[Any], block: Block, options: Flags) -> str:
     sums = rows.sum(axis=1)
     errors = np.abs(sums - 1)
     are_sound = (errors <= max(options.tolerance, 1e-6)) & (rows.min(axis=1) > -1e-3)
@@ -76,10 +76,12 @@ def _mend_rows(rows: NDArray[Any], options: Flags) -> str:
     if errors.max() < 0.1:
         wider = math.ceil(errors.max() * 100 + 0.1) / 100
         return f"If they were rounded, and no class is missing, pass --tolerance {wider}."
+    if np.ptp(sums) <= Flags.tolerance * sums.mean() and (len(rows) > 1 or abs(sums[0] - 100) < 1):
+        return "So does every row. If these are percentages or counts, pass --tolerance inf."
     if np.all(rows == np.floor(rows)):
-        return "If every one of these numbers is a count of votes, pass --tolerance inf."
-    if np.all(np.abs(sums / 100 - 1) <= Flags.tolerance):
-        return "These are percentages: pass --tolerance inf."
+        # Among counts, nothing would give away a column of ids.
+        first = "name their columns with --class-columns, and " if block.classes else ""
+        return f"If these are counts of votes, {first}pass --tolerance inf."
     if rows.max() <= 1:
         return (
             "A class may be missing, a number may be no class, or each may be the probability of "

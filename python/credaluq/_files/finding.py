@@ -61,6 +61,10 @@ def is_table(path: str) -> bool:
     return EXTENSIONS.get(known_extension(path)) not in ARRAY_FORMATS
 
 
+def _is_json(path: str) -> bool:
+    return EXTENSIONS.get(known_extension(path)) == "json"
+
+
 def _files_under(folder: str, skip: set[str], dataset: str | None) -> Iterator[Found]:
     """`dataset` is the table that this folder is a partition of, if it is one."""
     skip = skip | {os.path.realpath(folder)}  # a link may lead back to it
@@ -72,7 +76,8 @@ def _files_under(folder: str, skip: set[str], dataset: str | None) -> Iterator[F
     files = {path for path in paths if path not in folders and _may_hold_predictions(path)}
     root = dataset or folder
     is_marked = any(os.path.exists(os.path.join(at, m)) for at in (folder, root) for m in _MARKERS)
-    has_parts = all(map(is_table if is_marked else is_part, files))
+    deciding = [path for path in files if not _is_json(path)] or files
+    has_parts = all(map(is_table if is_marked else is_part, deciding))
     for path in paths:
         if path in files:
             yield Found(path, root if has_parts else None)
@@ -89,9 +94,10 @@ def _may_hold_predictions(path: str) -> bool:
 
 def _without_logs(files: list[Found], watcher: Watcher) -> list[Found]:
     """Beside predictions in other formats, a JSON Lines file is most likely a log."""
-    lines = {f for f in files if EXTENSIONS.get(known_extension(f.path)) == "json"}
-    logs = {file for file in lines if file.dataset is None}
-    if not logs or all(os.path.exists(record_path(f.path)) for f in files if f not in lines):
+    lines = {file for file in files if _is_json(file.path)}
+    others = (file for file in files if lines and file not in lines)
+    taken = {file.dataset for file in others if not os.path.exists(record_path(file.path))}
+    if not taken or not (logs := {f for f in lines if f.dataset is None or f.dataset in taken}):
         return files
     watcher.note(
         f"Left out {listed(sorted(file.path for file in logs))}, since the folder has other "

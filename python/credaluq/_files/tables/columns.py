@@ -10,6 +10,7 @@ import pyarrow as pa
 from credaluq._files.cells import as_text, is_plain
 from credaluq._files.errors import FileProblem, listed, quoted
 from credaluq._files.tables.table import Table
+from credaluq._files.tables.vector_text import is_vector
 from credaluq._interop.columns import Column, folded, is_id, is_index, is_label, is_truth
 
 
@@ -67,13 +68,13 @@ def find_landmarks(
     found: dict[str, int] = {}
     for n in unused:
         column = columns[n]
-        is_key = column.is_index or is_id(column.name) or is_index(n, column.name)
+        is_key = is_id(folded(column.name)) or is_index(n, column.name)
         if column.numbers is None:
             text = first_text(table, n)
         else:
             text = [f"{x:.17g}" for x in column.numbers] if is_key or column.is_whole else []
         # A list, such as the labels beside a member's scores, is that member's own.
-        if not text or column.nested or (text[0].startswith("[") and not is_key):
+        if not text or (not is_key and (text[0].startswith("[") or is_vector(text[0]))):
             continue
         cells = set(map(folded, text))
         # A few repeats are allowed: a list of file names often has some.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,8 @@ class TableReader(Reader):
                 return
             shape = shape if len(first) else (*shape[:-1], 1)
         if len(shape) == 2:
+            if vectors.has_classes_first and options.member_axis is options.class_axis is None:
+                options = replace(options, class_axis=1)
             axes = axes_of(self.path, (len(first), *shape), options)
             if 0 in (axes.member, axes.classes):
                 raise FileProblem(f"{self.path}: axis 0 is a table's rows, which are instances.")

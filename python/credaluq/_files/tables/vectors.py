@@ -16,6 +16,7 @@ from credaluq._files.tables.table import Table
 from credaluq._files.tables.vector_text import BadVector, parse_names, parse_vectors
 from credaluq._interop.arrow import BadCell, Vectors, read_vectors
 from credaluq._interop.arrow_types import is_list, labels_beside, leaf_of
+from credaluq._interop.naming import CLASSES, MEMBERS, find_dim
 
 
 class VectorColumn:
@@ -41,6 +42,15 @@ class VectorColumn:
         self.classes = None if self._form.classes is None else tuple(map(str, self._form.classes))
         # A record's fields have an order; labels that come with each row have none.
         self.has_class_order = self.classes is None or pa.types.is_struct(first.type)
+
+    @property
+    def has_classes_first(self) -> bool:
+        """Whether a cell is a tensor that calls its axes (classes, members)."""
+        type_ = self._table.types[self._position]
+        if not isinstance(type_, pa.FixedShapeTensorType) or len(type_.dim_names or ()) != 2:
+            return False
+        dims = [type_.dim_names[axis] for axis in type_.permutation or (0, 1)]
+        return find_dim(dims, CLASSES) == 0 or find_dim(dims, MEMBERS) == 1
 
     def read(self, cells: Mapping[int, pa.Array], first_row: int) -> NDArray[Any]:
         """The numbers of consecutive rows."""
