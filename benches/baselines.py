@@ -4,7 +4,6 @@ Each takes C-ordered probabilities (instances, members, classes) and checks noth
 `fastest` needs torch and numba; the rest need NumPy and SciPy.
 """
 
-import time
 from functools import cache
 
 import numpy as np
@@ -22,18 +21,6 @@ def ensemble_logits(n, members, classes, seed=0):
 def softmax(z):
     p = np.exp(z - z.max(-1, keepdims=True))
     return p / p.sum(-1, keepdims=True)
-
-
-def seconds(call, repeats=3):
-    """The best time after a warm-up; the pause lets other libraries' spinning threads sleep."""
-    time.sleep(0.2)
-    call()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def _chunk(p):
@@ -126,6 +113,36 @@ def _numba_kernel():
     return kernel
 
 
-def fastest(p):
-    """Seconds that the best of the three takes for log epistemic uncertainty."""
-    return min(seconds(lambda way=way: way(p)) for way in (numpy_log, torch_log, numba_log))
+def jax_log(p):
+    return _by_chunk(lambda part: np.asarray(_jax_kernel()(part)), p, 8 * _chunk(p))
+
+
+@cache
+def _jax_kernel():
+    import jax
+    import jax.numpy as jnp
+
+    @jax.jit
+    def kernel(p):
+        table = p @ jnp.log(p).transpose(0, 2, 1)
+        return (table.diagonal(0, 1, 2)[:, :, None] - table).max((1, 2))
+
+    return kernel
+
+
+def jax_fused_log(p):
+    """Without a matrix product, so that XLA makes one loop of it."""
+    return _by_chunk(lambda part: np.asarray(_jax_fused_kernel()(part)), p, 8 * _chunk(p))
+
+
+@cache
+def _jax_fused_kernel():
+    import jax
+    import jax.numpy as jnp
+
+    @jax.jit
+    def kernel(p):
+        logs = jnp.log(p)
+        return (p[:, :, None] * (logs[:, :, None] - logs[:, None])).sum(3).max((1, 2))
+
+    return kernel
