@@ -69,7 +69,7 @@ impl Call<'_> {
         let batch = Batch::new(arrays, mask, settings).map_err(refusal)?;
         let (rows, classes) = (batch.rows(), batch.classes());
         let sets = Sets::new(&self.kind, batch).map_err(refusal)?;
-        // The environment is read under the GIL, which keeps Python from changing it meanwhile.
+        // The environment is read under the GIL, if there is one, so that Python cannot change it.
         let (threads, level) = (self.threads.unwrap_or_else(default_threads), level()?);
 
         let raised = OnceLock::new();

@@ -43,17 +43,16 @@ pub fn loss_from(loss: &Bound<PyAny>) -> PyResult<Loss> {
 
 /// The attributes of one measure to score.
 #[derive(FromPyObject)]
-pub struct Wanted {
+pub struct Wanted<'py> {
     family: PyBackedStr,
-    #[pyo3(from_py_with = loss_from)]
-    loss: Loss,
+    loss: Bound<'py, PyAny>,
     scale: f64,
 }
 
-impl Wanted {
+impl Wanted<'_> {
     pub fn request(self) -> PyResult<Request> {
         let measure = Measure::from_name(&self.family).ok_or_else(|| unknown(&self.family))?;
-        Ok(Request { measure, loss: self.loss, scale: self.scale })
+        Ok(Request { measure, loss: loss_from(&self.loss)?, scale: self.scale })
     }
 }
 

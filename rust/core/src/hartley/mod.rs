@@ -7,7 +7,6 @@ mod subsets;
 mod weights;
 
 pub use orders::{Estimate, Orders};
-#[allow(unused_imports)]
 pub use subsets::{LowerProbability, SubsetSum};
 
 use crate::runtime::{Outcome, Watch, require};
@@ -43,13 +42,12 @@ impl HartleyMethod {
         classes: usize,
         watch: &Watch,
     ) -> Outcome<Vec<V::Element>> {
-        let (mut weights, mut subsets) = (vec![V::narrow(0.0); classes + 1], 1.0);
-        for size in 1..classes {
-            if let Self::Exact = self {
+        let (mut weights, mut subsets) = (Vec::with_capacity(classes + 1), 1.0);
+        for (size, total) in weights::by_size(classes, watch)?.iter().enumerate() {
+            if matches!(self, Self::Exact) && size > 0 {
                 subsets *= (classes + 1 - size) as f64 / size as f64;
             }
-            weights[size] = V::narrow(weights::of_all_subsets(classes, size) / subsets);
-            watch.tick(1000)?;
+            weights.push(V::narrow(total / subsets));
         }
         Ok(weights)
     }

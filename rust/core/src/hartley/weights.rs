@@ -1,10 +1,35 @@
 //! The weight that generalized Hartley gives the subsets of one size.
 
+use std::sync::{Arc, Mutex};
+
+use crate::runtime::{Outcome, Watch};
+
+/// W(b) for b from 0 to K, with 0 at both ends. The last table is kept, since it can take as long
+/// as scoring an instance.
+pub fn by_size(classes: usize, watch: &Watch) -> Outcome<Arc<[f64]>> {
+    // Nobody waits for this lock: a forked child may have inherited it held.
+    static LAST: Mutex<Option<Arc<[f64]>>> = Mutex::new(None);
+    let last = LAST.try_lock().ok().and_then(|last| last.clone());
+    if let Some(table) = last.filter(|table| table.len() == classes + 1) {
+        return Ok(table);
+    }
+    let mut table = vec![0.0; classes + 1];
+    for size in 1..classes {
+        table[size] = of_all_subsets(classes, size);
+        watch.tick(1000)?;
+    }
+    let table = Arc::<[f64]>::from(table);
+    if let Ok(mut last) = LAST.try_lock() {
+        *last = Some(table.clone());
+    }
+    Ok(table)
+}
+
 /// W(b) = C(K, b) ∫ t^(b−1) (1−t)^(K−b) / (−ln t) dt, for 0 < b < K.
 ///
 /// This is the mean of 1 / (−b ln T) for T ~ Beta(b, K − b + 1), so no binomial is needed. In the
 /// logit of T the density is a smooth bell, on which the trapezoidal rule is exact to rounding.
-pub fn of_all_subsets(classes: usize, size: usize) -> f64 {
+fn of_all_subsets(classes: usize, size: usize) -> f64 {
     let (a, b) = (size as f64, (classes - size + 1) as f64);
     let (mode, step) = ((a / b).ln(), 0.3 * (1.0 / a + 1.0 / b).sqrt());
     let minus_ln_t = |logit: f64| (-logit).exp().ln_1p();

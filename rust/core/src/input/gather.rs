@@ -1,8 +1,8 @@
 //! Copies instances from any layout and number type into vectors.
 
-use super::Batch;
 use super::element::{Bf16, F16, Flag, Stored, read};
 use super::strided::{Axis, Strided};
+use super::{Batch, NumberType};
 use crate::lanes::{Panel, Shape};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
@@ -62,6 +62,16 @@ impl Batch<'_> {
                 continue;
             }
             let (start, stride) = (array.address(last), array.classes.stride);
+            let copy = match (array.element.number, array.element.swapped, stride) {
+                (NumberType::F32, false, 4) => Some(copy_rows::<V, f32> as CopyRows<V>),
+                (NumberType::F64, false, 8) => Some(copy_rows::<V, f64> as CopyRows<V>),
+                _ => None,
+            };
+            if let Some(copy) = copy {
+                // SAFETY: the instance's rows hold adjacent numbers of this type.
+                unsafe { copy(shape, start, array.rows.stride, mine, watch)? };
+                continue;
+            }
             let whole = shape.classes / V::LEN;
             for (first, length) in [(0, whole), (whole, shape.depth - whole)] {
                 if length > 0 {
@@ -99,6 +109,36 @@ impl Batch<'_> {
             }
         }
     }
+}
+
+type CopyRows<V> = unsafe fn(&Shape<V>, *const u8, isize, &mut [V], &Watch) -> Outcome;
+
+/// The commonest case for a tile of one instance, without the cost of setting up a grid.
+///
+/// # Safety
+/// For each row of `out`, `stride` bytes apart from `start` on, there must be a `T` for each class.
+#[simd]
+unsafe fn copy_rows<V: Vector, T: Stored>(
+    shape: &Shape<V>,
+    mut start: *const u8,
+    stride: isize,
+    out: &mut [V],
+    watch: &Watch,
+) -> Outcome {
+    let (last, tail) = (shape.classes - 1, (shape.depth - 1) * V::LEN);
+    for row in out.chunks_exact_mut(shape.depth) {
+        // SAFETY: whole vectors end within the classes, and the last one is clamped.
+        let value = |class: usize| {
+            V::narrow(unsafe { read::<T, false>(start.add(class * size_of::<T>())) })
+        };
+        for (d, out) in row[..shape.depth - 1].iter_mut().enumerate() {
+            *out = V::from_fn(shape.simd, |lane| value(d * V::LEN + lane));
+        }
+        row[shape.depth - 1] = V::from_fn(shape.simd, |lane| value(last.min(tail + lane)));
+        start = start.wrapping_offset(stride);
+        watch.tick(shape.depth)?;
+    }
+    Ok(())
 }
 
 /// # Safety

@@ -4,7 +4,7 @@ use super::tile::Instance;
 use crate::input::Batch;
 use crate::loss::{Costs, Payoffs};
 use crate::runtime::{Outcome, Watch};
-use crate::simd::Simd;
+use crate::simd::*;
 use crate::solvers::{Choices, Distance, first_best};
 use crate::tasks::{PerInstance, PointRule, SetRule, Targets, Visit};
 
@@ -80,9 +80,9 @@ impl PerInstance<&mut [f64]> for DistanceTo<'_> {
         out: &mut [f64],
     ) -> Outcome {
         instance.load_one(batch, index, watch)?;
-        let (members, target) = (instance.matrix(), self.0.of(index));
+        let (simd, members, target) = (instance.shape.simd, instance.matrix(), self.0.of(index));
         let (distance, gap) = match batch.settings.convex {
-            true => solver.over_hull(members, target, watch)?,
+            true => inlined!(simd.vectorize(|| solver.over_hull(members, target, watch)))?,
             false => (Distance::over_members(members, target, watch)?, 0.0),
         };
         findings.note_gap(gap);

@@ -131,8 +131,9 @@ impl<V: Vector> Tiles<V> {
                 let lane = first % V::LEN;
                 hartley.collect(&self.tile, lane, watch)?;
                 if end % V::LEN == 0 || end == instances.len() {
-                    let [values, errors] = hartley.evaluate(self.tile.shape.simd, watch)?;
                     let slots = first - lane..end;
+                    let [values, errors] =
+                        hartley.evaluate(self.tile.shape.simd, slots.len(), watch)?;
                     statistics.hartley[slots.clone()].copy_from_slice(&values[..slots.len()]);
                     statistics.hartley_error[slots.clone()].copy_from_slice(&errors[..slots.len()]);
                 }

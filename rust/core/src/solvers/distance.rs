@@ -28,6 +28,7 @@ impl Distance {
     }
 
     /// The distance, and the gap if it stayed open.
+    #[inline(always)]
     pub fn over_hull(&mut self, members: Matrix, p: &[f64], watch: &Watch) -> Outcome<(f64, f64)> {
         let classes = members.columns;
         let problem = Problem {

@@ -1,6 +1,6 @@
 //! Members written out, as the solvers for smooth losses take them.
 
-use crate::lanes::{Matrix, Shape};
+use crate::lanes::Shape;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 
@@ -15,10 +15,6 @@ impl<'a, S: Simd> Hull<'a, S> {
     pub fn new(simd: S, classes: usize, vectors: &'a [Wide<S>]) -> Self {
         let members = vectors.len() / classes.div_ceil(4);
         Self { shape: Shape::new(simd, members, classes, true), vectors }
-    }
-
-    pub fn matrix(&self) -> Matrix<'a> {
-        Matrix::of_vectors(self.vectors, self.shape.classes)
     }
 
     #[inline(always)]

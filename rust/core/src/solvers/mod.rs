@@ -6,7 +6,6 @@
 mod choices;
 mod cholesky;
 mod distance;
-mod double;
 mod game;
 mod hull;
 pub mod in_lanes;
@@ -21,7 +20,6 @@ pub use game::Game;
 pub use hull::Hull;
 pub use least_norm::{LeastNorm, Shortest};
 pub use max_entropy::{MaxEntropy, Precision};
-#[allow(unused_imports)]
 pub use simplex::{Problem, Simplex};
 
 /// A gap up to this, times max(1, |value|), counts as closed.

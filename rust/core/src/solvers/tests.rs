@@ -1,7 +1,7 @@
 //! Planted optima, among them the degenerate ones: duplicates, dependent members, exact ties.
 
 use super::*;
-use crate::lanes::Matrix;
+use crate::lanes::{Matrix, Panel, Shape};
 use crate::runtime::Watch;
 use crate::simd::*;
 
@@ -24,7 +24,26 @@ impl AtAnyLevel for Peaks<'_> {
         let peak = max_entropy.solve(hull, 0, Precision::Float64, watch).unwrap();
         let shortest = least_norm.solve(hull, watch).unwrap();
         assert!(peak.open_gap() == 0.0 && shortest.slack < 1e-10);
+        in_lanes_agree(hull, peak.value, shortest.squared_norm);
         (peak.value, shortest.squared_norm)
+    }
+}
+
+/// The solvers for tiles must certify these themselves, or every instance would be solved twice.
+fn in_lanes_agree<S: Simd>(hull: Hull<S>, entropy: f64, squared_norm: f64) {
+    let (shape @ Shape { simd, members, classes, depth, .. }, watch) = (hull.shape, &Watch::idle());
+    let mut panel = Panel::new(simd, members, depth, watch).unwrap();
+    panel.vectors_mut().copy_from_slice(hull.vectors);
+    let (mut newton, open) = (in_lanes::Newton::new(simd), SimdMask::splat(simd, true));
+    let entropies = vec![shape.all(0.0); members];
+    let top = Game::default().solve(panel.matrix(classes), None, |_| false, watch).unwrap().upper;
+    for (found, expected) in [
+        (newton.highest_entropy(&shape, &panel, &entropies, open, watch), entropy),
+        (newton.least_norm(&shape, &panel, watch), squared_norm),
+        (in_lanes::LowestTop::new(simd).solve(&shape, &panel, open, watch), top),
+    ] {
+        let in_lanes::Certified { value, closed } = found.unwrap();
+        assert!(closed.all_true() && (value[0] - expected).abs() < 2e-10, "{classes}: {expected}");
     }
 }
 

@@ -16,34 +16,33 @@ fn low_classes(members: usize, classes: usize) -> usize {
     ((512 / members).clamp(GROUP, 64).ilog2() as usize).min(classes - 1)
 }
 
-/// A row per member: its sum over each low part, then over the current high part.
-pub fn scratch_shape(members: usize, classes: usize) -> (usize, usize) {
-    (members, (1 << low_classes(members, classes)).max(GROUP) + 1)
-}
-
 #[simd]
 pub fn sum<V: Vector>(
     simd: V::Simd,
     hartley: &mut Hartley<V>,
     watch: &Watch,
 ) -> Outcome<[f64; MAX_LANES]> {
-    let Hartley { centred, weights, scratch: table, .. } = hartley;
-    let (members, classes, width) = (centred.count(), centred.depth(), table.depth());
+    let Hartley { centred, weights, table, .. } = hartley;
+    let (classes, members, zero) = (centred.count(), centred.depth(), V::all(simd, 0.0));
     let low = low_classes(members, classes);
-    let zero = V::all(simd, 0.0);
+    // A row per member: its sum over each low part, then over the current high part.
+    let width = (1 << low).max(GROUP) + 1;
+    table.reshape(simd, members, width, watch)?;
     for member in 0..members {
-        let (row, sums) = (centred.row(member), table.row_mut(member));
+        let sums = table.row_mut(member);
+        sums[0] = zero;
         for part in 1..1usize << low {
-            sums[part] = sums[part & (part - 1)] + row[part.trailing_zeros() as usize];
+            sums[part] =
+                sums[part & (part - 1)] + centred.row(part.trailing_zeros() as usize)[member];
         }
     }
 
     let mut totals = [0.0; MAX_LANES];
     for high in 0..1u64 << (classes - 1 - low) {
         for member in 0..members {
-            let (row, mut sum) = (&centred.row(member)[low..], zero);
+            let mut sum = zero;
             for class in lanes_of(high) {
-                sum += row[class];
+                sum += centred.row(low + class)[member];
             }
             table.row_mut(member)[width - 1] = sum;
         }

@@ -2,13 +2,16 @@
 
 use super::COLUMNS_PER_TICK;
 use crate::lanes::sums::{Product, against, table};
-use crate::lanes::{BLOCK, Panel, block, copy_instance, highest, in_blocks};
+use crate::lanes::{BLOCK, Panel, Shape, block, copy_instance, highest, in_blocks};
 use crate::members::tile::Tile;
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
 
-/// From this many members on, bounds that skip pairs repay their cost.
-const MANY_MEMBERS: usize = 40;
+/// Whether bounds that skip pairs repay their cost. Instances that share a tile wait for the one
+/// with most pairs left, and the bounds weaken with the classes.
+fn has_many_members<V: Vector>(shape: &Shape<V>) -> bool {
+    shape.members >= if shape.across_classes { 40 } else { 25 + 3 * shape.classes / 2 }
+}
 
 pub struct CrossEntropy<V> {
     /// A row of lowest logs, then a block of truths. Only for many members, like `bounds`.
@@ -26,7 +29,7 @@ impl<V: Vector> CrossEntropy<V> {
     pub fn largest_excess(&mut self, tile: &Tile<V>, watch: &Watch) -> Outcome<V> {
         let entropies = &tile.log_entropies[..];
         let shape = &tile.shape;
-        if shape.members >= MANY_MEMBERS {
+        if has_many_members(shape) {
             return self.search(tile, watch);
         }
         let mut largest = shape.all(0.0);

@@ -6,11 +6,20 @@
 
 use super::TIE;
 use super::rivals::Rivals;
-use crate::lanes::{Matrix, Panel, Shape};
+use crate::lanes::{Leader, Matrix, Panel, Shape};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::in_lanes::Polytope;
 use crate::solvers::{Game, Hull, normalise, reset};
+
+const MOST_GUESSES: usize = 4;
+
+/// What brings one member's payoffs into (0, 1], which changes no action's chance to be on top.
+struct Unit {
+    offset: f64,
+    factor: f64,
+    mean: f64,
+}
 
 pub struct Contest<S: Simd> {
     simd: S,
@@ -23,18 +32,18 @@ pub struct Contest<S: Simd> {
     pub rivals: Rivals,
     /// Members by `actions`.
     payoffs: Panel<Wide<S>>,
-    /// By member: the offset and the factor that bring its payoffs into (0, 1]. Neither changes
-    /// which actions can be on top.
-    units: Vec<(f64, f64)>,
+    units: Vec<Unit>,
     polytope: Polytope<Wide<S>>,
     mixture: Vec<Wide<S>>,
-    rival: Vec<f64>,
+    /// A number per member.
+    scratch: Vec<f64>,
     game: Game,
 }
 
 impl<S: Simd> Contest<S> {
     pub fn new(simd: S) -> Self {
-        let (actions, admitted, weights, rivals, units, mixture, rival, game) = Default::default();
+        let (actions, admitted, weights, rivals, units, mixture, scratch, game) =
+            Default::default();
         let (payoffs, polytope) = (Panel::empty(), Polytope::new(simd));
         Self {
             simd,
@@ -46,20 +55,26 @@ impl<S: Simd> Contest<S> {
             units,
             polytope,
             mixture,
-            rival,
+            scratch,
             game,
         }
     }
 
-    /// Opens a contest among those `candidates` that it cannot rule out on the way. Many are taken
-    /// in rounds, the strongest first, so that the polytope has few more faces than it needs.
-    pub fn open(&mut self, payoffs: Matrix, candidates: &[usize], watch: &Watch) -> Outcome {
+    /// Opens a contest among those `candidates` that it cannot rule out on the way. They are taken
+    /// a `round` at a time, the strongest first, so that the polytope has few more faces than it needs.
+    pub fn open(
+        &mut self,
+        payoffs: Matrix,
+        candidates: &[usize],
+        round: usize,
+        watch: &Watch,
+    ) -> Outcome {
         self.rivals.restart(payoffs, candidates);
         self.actions.clear();
         let mut waiting = candidates;
         loop {
             let known = self.actions.len();
-            let full = known + round_size(payoffs).max(known / 2);
+            let full = known + round.max(known / 2);
             while self.actions.len() < full
                 && let Some(&action) = waiting.split_off_first()
             {
@@ -91,12 +106,17 @@ impl<S: Simd> Contest<S> {
         for member in 0..payoffs.rows {
             let (row, mut least, mut most) =
                 (payoffs.row(member), Wide::all(simd, f64::MAX), Wide::all(simd, f64::MIN));
+            let mut sum = Wide::all(simd, 0.0);
             for (d, out) in self.payoffs.row_mut(member).iter_mut().enumerate() {
                 *out = Wide::from_fn(simd, |lane| row[self.actions[last.min(4 * d + lane)]]);
-                (least, most) = (least.min(*out), most.max(*out));
+                (least, most, sum) = (least.min(*out), most.max(*out), sum + *out);
             }
             let range = (most.reduce_max() - least.reduce_min()).max(TIE);
-            self.units.push((least.reduce_min() - 0.125 * range, 1.0 / (1.125 * range)));
+            self.units.push(Unit {
+                offset: least.reduce_min() - 0.125 * range,
+                factor: 1.0 / (1.125 * range),
+                mean: sum.total() / (last / 4 * 4 + 4) as f64,
+            });
             watch.tick(last)?;
         }
         reset(&mut self.admitted, last + 1, false);
@@ -109,7 +129,7 @@ impl<S: Simd> Contest<S> {
         let Self { payoffs, units, polytope, .. } = self;
         let shape = Shape::new(simd, payoffs.count(), self.actions.len(), true);
         inlined!(polytope.load(&shape, watch, |member, d| {
-            (payoffs.row(member)[d] - units[member].0) * units[member].1
+            (payoffs.row(member)[d] - units[member].offset) * units[member].factor
         }))
     }
 
@@ -140,27 +160,20 @@ impl<S: Simd> Contest<S> {
 
     #[simd]
     fn walk(&mut self, simd: S, position: usize, watch: &Watch) -> Outcome<Option<bool>> {
-        let Self { polytope, weights, mixture, rival, .. } = self;
-        let hull = Hull::new(simd, self.actions.len(), self.payoffs.vectors());
-        let payoffs = hull.matrix();
-        polytope.aim_at(position);
-        polytope.climb(simd, SimdMask::splat(simd, true), watch)?;
-
-        weights.clear();
-        weights.extend(
-            self.units.iter().enumerate().map(|(member, unit)| polytope.amount(member, 0) * unit.1),
-        );
-        normalise(weights);
-        hull.mix(weights, mixture, watch)?;
-        let top = crate::lanes::largest(mixture).reduce_max();
-        let mixture = Matrix::of_vectors(mixture, payoffs.columns).row(0);
-        for (admitted, payoff) in self.admitted.iter_mut().zip(mixture) {
-            *admitted |= top - payoff <= TIE;
+        if self.guess(simd, position, watch)? {
+            return Ok(Some(true));
         }
-        if top - mixture[position] <= TIE {
+        self.polytope.aim_at(position);
+        self.polytope.climb(simd, SimdMask::splat(simd, true), watch)?;
+        for (member, weight) in self.weights.iter_mut().enumerate() {
+            *weight = self.polytope.amount(member, 0) * self.units[member].factor;
+        }
+        if self.rival_of(simd, position, watch)?.is_none() {
             return Ok(Some(true));
         }
 
+        let Self { polytope, scratch: rival, .. } = self;
+        let payoffs = self.payoffs.matrix(self.actions.len());
         reset(rival, payoffs.rows, 0.0);
         let total: f64 = polytope.prices(0).map(|(_, price)| price).sum();
         for (action, price) in polytope.prices(0) {
@@ -177,9 +190,56 @@ impl<S: Simd> Contest<S> {
         }
         Ok(beats.then_some(false))
     }
-}
 
-/// How many actions a round takes in. With more members, fewer can be ruled out.
-pub fn round_size(payoffs: Matrix) -> usize {
-    (32 * payoffs.rows).max(256)
+    /// Most actions that are on top anywhere are so for the members that favour them, once these
+    /// have been weighed against a rival or two. A try costs a fraction of a pivot.
+    #[inline(always)]
+    fn guess(&mut self, simd: S, position: usize, watch: &Watch) -> Outcome<bool> {
+        let own = |member, this: &Self| this.payoffs.row(member)[position / 4][position % 4];
+        self.weights.clear();
+        for (member, unit) in self.units.iter().enumerate() {
+            let lead = (own(member, self) - unit.mean).max(0.0) * unit.factor;
+            self.weights.push(lead * lead * unit.factor);
+        }
+        for _ in 0..MOST_GUESSES {
+            let Some(rival) = self.rival_of(simd, position, watch)? else { return Ok(true) };
+            let (payoffs, mut lag, mut length) =
+                (self.payoffs.matrix(self.actions.len()), 0.0, 1e-100);
+            self.scratch.clear();
+            for (member, (unit, weight)) in self.units.iter().zip(&self.weights).enumerate() {
+                let lead = payoffs.at(member, position) - payoffs.at(member, rival);
+                let step = if payoffs.at(member, position) > unit.mean {
+                    lead * unit.factor.powi(2)
+                } else {
+                    0.0
+                };
+                (lag, length) = (lag - weight * lead, length + step * lead);
+                self.scratch.push(step);
+            }
+            // Half as far again as would draw level.
+            let stride = 1.5 * lag / length;
+            self.weights
+                .iter_mut()
+                .zip(&self.scratch)
+                .for_each(|(weight, step)| *weight += stride * step);
+        }
+        Ok(false)
+    }
+
+    /// Admits what is on top for the present weights. Unless `position` is, names one that is.
+    #[inline(always)]
+    fn rival_of(&mut self, simd: S, position: usize, watch: &Watch) -> Outcome<Option<usize>> {
+        normalise(&mut self.weights);
+        let hull = Hull::new(simd, self.actions.len(), self.payoffs.vectors());
+        hull.mix(&self.weights, &mut self.mixture, watch)?;
+        let leader = Leader::of(&self.mixture);
+        let top = leader.top.reduce_max();
+        let mixture = Matrix::of_vectors(&self.mixture, self.actions.len()).row(0);
+        for (admitted, payoff) in self.admitted.iter_mut().zip(mixture) {
+            *admitted |= top - payoff <= TIE;
+        }
+        let lane = leader.top.simd_eq(top).to_bitmask().trailing_zeros() as usize % 4;
+        let on_top = top - mixture[position] <= TIE;
+        Ok((!on_top).then_some((4 * leader.at[lane] as usize + lane).min(mixture.len() - 1)))
+    }
 }

@@ -9,7 +9,7 @@ use crate::lanes::Matrix;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::Simd;
 use crate::tasks::SetRule;
-use contest::{Contest, round_size};
+use contest::Contest;
 use survey::Survey;
 
 /// One payoff is above another only by more than this.
@@ -79,7 +79,7 @@ impl<S: Simd> Choices<S> {
         if is_settled(&self.candidates) {
             return Ok(false);
         }
-        self.open_contest(payoffs, watch)?;
+        self.open_contest(payoffs, 1, watch)?;
         let mut undecided = false;
         for position in 0..self.contest.actions.len() {
             let action = self.contest.actions[position];
@@ -131,11 +131,15 @@ impl<S: Simd> Choices<S> {
         Ok(())
     }
 
-    fn open_contest(&mut self, payoffs: Matrix, watch: &Watch) -> Outcome {
-        if self.candidates.len() > round_size(payoffs) {
-            self.rank_by_strength(payoffs);
+    /// Candidates that would fill more than so many `rounds` are thinned out first.
+    fn open_contest(&mut self, payoffs: Matrix, rounds: usize, watch: &Watch) -> Outcome {
+        // With more members, fewer actions can be ruled out.
+        let round = (32 * payoffs.rows).max(256);
+        if self.candidates.len() <= rounds * round {
+            return self.contest.open(payoffs, &self.candidates, rounds * round, watch);
         }
-        self.contest.open(payoffs, &self.candidates, watch)
+        self.rank_by_strength(payoffs);
+        self.contest.open(payoffs, &self.candidates, round, watch)
     }
 
     /// The largest regret of an action that is on top for a member or, in the `hull`, a mixture.
@@ -158,7 +162,8 @@ impl<S: Simd> Choices<S> {
             self.survey.drop_beaten(payoffs, &mut self.candidates, watch)?;
         }
         if hull && promise(self) {
-            self.open_contest(payoffs, watch)?;
+            // The search ends at the first action on top, so thinning pays only among very many.
+            self.open_contest(payoffs, 32, watch)?;
             let regrets = self.contest.actions.iter().map(|&other| self.survey.regrets[other]);
             self.ranked.clear();
             self.ranked.extend(regrets.zip(0..).filter(|&(regret, _)| regret > least));

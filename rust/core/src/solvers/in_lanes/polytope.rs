@@ -69,12 +69,12 @@ impl<V: Vector> Polytope<V> {
         }
     }
 
-    /// Follows the steepest edges until none gains. Says whether it moved.
+    /// Follows the steepest edges until none gains.
     #[simd]
-    pub fn climb(&mut self, simd: V::Simd, mut active: V::Mask, watch: &Watch) -> Outcome<bool> {
+    pub fn climb(&mut self, simd: V::Simd, mut active: V::Mask, watch: &Watch) -> Outcome {
         let shape = self.tableau.shape;
         let (zero, noise) = (V::all(simd, 0.0), shape.all(2.0 * V::EPSILON));
-        for step in 0..16 + 6 * shape.members.min(shape.classes) {
+        for _ in 0..16 + 6 * shape.members.min(shape.classes) {
             let (mut steepest, mut position) = (Leader::above(zero), zero);
             for (&gain, &length) in self.gains.iter().zip(&self.tableau.lengths) {
                 let slope = gain * gain / (shape.fold_sum(length) + shape.all(1.0));
@@ -83,7 +83,7 @@ impl<V: Vector> Polytope<V> {
             }
             active &= steepest.top.simd_gt(zero);
             if !active.any_true() {
-                return Ok(step > 0);
+                break;
             }
             self.tableau.pick_row(&steepest.at.indices());
             // Among slacks that have run out together, the noise favours the largest pivot.
@@ -97,7 +97,7 @@ impl<V: Vector> Polytope<V> {
             active &= limit.top.simd_gt(zero);
             self.pivot(steepest.at, limit.at, active, watch)?;
         }
-        Ok(true)
+        Ok(())
     }
 
     #[inline(always)]

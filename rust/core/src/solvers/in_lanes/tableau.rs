@@ -63,19 +63,19 @@ impl<V: Vector> Tableau<V> {
         }
         let (mut rest, update) = (self.entries.vectors_mut(), &self.row[..shape.depth]);
         in_blocks!(shape.members, |first, R| {
-            let (mut factors, mut stays, mut lengths) = ([zero; R], [zero; R], [zero; R]);
+            let (mut factors, mut pivots, mut lengths) = ([zero; R], [active; R], [zero; R]);
             let mut rows: [&mut [V]; R] = std::array::from_fn(|_| Default::default());
             for r in 0..R {
-                let is_pivot = row.simd_eq(shape.all((first + r) as f64));
-                factors[r] = is_pivot.select(one, active.select(self.column[first + r], zero));
-                stays[r] = is_pivot.select(zero, one);
+                pivots[r] = row.simd_eq(shape.all((first + r) as f64));
+                factors[r] = pivots[r].select(one, active.select(self.column[first + r], zero));
                 (rows[r], rest) = std::mem::take(&mut rest).split_at_mut(shape.depth);
             }
             let mut positions = shape.positions().0;
             for (d, &update) in update.iter().enumerate() {
-                let kept = positions.simd_eq(column).select(zero, one);
+                let cleared = positions.simd_eq(column);
                 for r in 0..R {
-                    let entry = factors[r].mul_add(update, rows[r][d] * (kept * stays[r]));
+                    let entry =
+                        factors[r].mul_add(update, (cleared | pivots[r]).select(zero, rows[r][d]));
                     lengths[r] = entry.mul_add(entry, lengths[r]);
                     rows[r][d] = entry;
                 }

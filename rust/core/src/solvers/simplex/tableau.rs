@@ -1,84 +1,11 @@
-//! A dense simplex method for packing problems: maximise Σ x over x ≥ 0 with A x ≤ b, b ≥ 0.
-//!
-//! A soft row may be exceeded, at a price of 1 per unit. A step then passes through as many soft
-//! rows as still pay, so the number of pivots follows the variables and not the rows.
+//! The steps of the simplex method, in any precision.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
-
-use super::double::Double;
-use super::reset;
+use super::{Number, Problem};
 use crate::runtime::{Outcome, Stop, Watch};
-
-pub trait Number:
-    Copy
-    + Default
-    + From<f64>
-    + Into<f64>
-    + Neg<Output = Self>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-{
-    /// How far a step may overrun a row to reach a larger pivot (Harris's rule).
-    const OVERRUN: f64;
-    /// Limits are raised at random by up to this, so that ties cannot stall the method.
-    const JITTER: f64;
-}
-
-impl Number for f64 {
-    const OVERRUN: f64 = 1e-15;
-    const JITTER: f64 = 2e-12;
-}
-
-impl Number for Double {
-    const OVERRUN: f64 = 1e-19;
-    const JITTER: f64 = 2e-16;
-}
+use crate::solvers::reset;
 
 /// A gain below this is not worth a pivot.
 const LEAST_GAIN: f64 = 2e-16;
-
-pub struct Problem<A, B> {
-    pub variables: usize,
-    pub rows: usize,
-    /// The first so many rows are soft.
-    pub soft_rows: usize,
-    /// By variable and row.
-    pub entry: A,
-    pub limit: B,
-}
-
-/// Runs in float64, or with twice the digits for the problems on which that falls short.
-#[derive(Default)]
-pub struct Simplex {
-    plain: Tableau<f64>,
-    precise: Tableau<Double>,
-    pub x: Vec<f64>,
-    /// The dual solution: a price for each row.
-    pub prices: Vec<f64>,
-}
-
-impl Simplex {
-    /// The caller must check the answer against the problem.
-    #[inline]
-    pub fn solve(
-        &mut self,
-        problem: &Problem<impl Fn(usize, usize) -> f64, impl Fn(usize) -> f64>,
-        precisely: bool,
-        watch: &Watch,
-    ) -> Outcome {
-        if precisely {
-            self.precise.load(problem, Double::JITTER, watch)?;
-            self.precise.solve(&mut self.x, &mut self.prices, watch)
-        } else {
-            // Small problems and soft rows seldom stall, and jitter costs the last digits.
-            let large = problem.variables.min(problem.rows - problem.soft_rows) > 32;
-            self.plain.load(problem, if large { f64::JITTER } else { 0.0 }, watch)?;
-            self.plain.solve(&mut self.x, &mut self.prices, watch)
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Variable {
@@ -105,18 +32,20 @@ impl Variable {
 
 /// Each basic variable is its value minus the free variables times their entries.
 #[derive(Default)]
-struct Tableau<T> {
+pub struct Tableau<T> {
     /// A column per free variable, then the values. The last row is the objective.
     entries: Vec<T>,
     basic: Vec<Variable>,
     free: Vec<Variable>,
+    /// The rows whose basic variable is not soft.
+    hard_rows: Vec<usize>,
     pivot_column: Vec<T>,
-    crossings: Vec<(f64, usize)>,
+    crossings: Vec<(u64, usize)>,
 }
 
 impl<T: Number> Tableau<T> {
     #[inline(always)]
-    fn load(
+    pub fn load(
         &mut self,
         problem: &Problem<impl Fn(usize, usize) -> f64, impl Fn(usize) -> f64>,
         jitter: f64,
@@ -139,10 +68,13 @@ impl<T: Number> Tableau<T> {
         self.basic.clear();
         self.basic.extend((0..soft_rows).map(|row| Variable::Soft { row, exceeded: false }));
         self.basic.extend((soft_rows..rows).map(Variable::Slack));
+        self.hard_rows.clear();
+        self.hard_rows.extend(soft_rows..rows);
         Ok(())
     }
 
-    fn solve(&mut self, x: &mut Vec<f64>, prices: &mut Vec<f64>, watch: &Watch) -> Outcome {
+    #[inline(always)]
+    pub fn solve(&mut self, x: &mut Vec<f64>, prices: &mut Vec<f64>, watch: &Watch) -> Outcome {
         for _ in 0..100 + 20 * self.free.len().min(self.basic.len()) {
             let Some(column) = self.steepest_column() else { break };
             let Some(row) = self.limiting_row(column, watch)? else { break };
@@ -150,6 +82,17 @@ impl<T: Number> Tableau<T> {
         }
         self.read_solution(x, prices);
         Ok(())
+    }
+
+    /// Without the caller's vector instructions, for the rare runs that do not repay their code.
+    #[inline(never)]
+    pub fn solve_apart(
+        &mut self,
+        x: &mut Vec<f64>,
+        prices: &mut Vec<f64>,
+        watch: &Watch,
+    ) -> Outcome {
+        self.solve(x, prices, watch)
     }
 
     fn height(&self) -> usize {
@@ -162,6 +105,7 @@ impl<T: Number> Tableau<T> {
 
     /// The free variable that gains most per distance moved. A soft one may gain by going the
     /// other way, and is then turned round.
+    #[inline(always)]
     fn steepest_column(&mut self) -> Option<usize> {
         let (mut best, mut steepest) = (None, 0.0);
         let height = self.height();
@@ -173,8 +117,7 @@ impl<T: Number> Tableau<T> {
                 gain = gain.max((price - 1.0.into()).into());
             }
             if gain > LEAST_GAIN {
-                let length: f64 =
-                    entries[..height - 1].iter().map(|&entry| entry.into().powi(2)).sum();
+                let length = squared_length(&entries[..height - 1]);
                 let slope = gain * gain / (1.0 + length);
                 if slope > steepest {
                     (best, steepest) = (Some(column), slope);
@@ -191,48 +134,60 @@ impl<T: Number> Tableau<T> {
     }
 
     /// The row at which raising `column` must stop, or stops paying.
+    #[inline(always)]
     fn limiting_row(&mut self, column: usize, watch: &Watch) -> Outcome<Option<usize>> {
-        let mut crossings = std::mem::take(&mut self.crossings);
-        crossings.clear();
-        let (entries, values) = (self.column(column), self.column(self.free.len()));
-        let rows = (0..self.basic.len())
-            .map(|row| (row, entries[row].into(), values[row].into().max(0.0)));
-        let rows = rows.filter(|&(_, entry, _): &(usize, f64, f64)| entry > 0.0);
-        let mut reach = f64::INFINITY;
-        for (row, entry, value) in rows.clone() {
-            if !self.basic[row].is_soft() {
-                reach = reach.min((value + T::OVERRUN) / entry);
+        let Self { entries: all, basic, free, hard_rows, crossings, .. } = self;
+        let height = basic.len() + 1;
+        let (entries, values) = (&all[column * height..][..height], &all[free.len() * height..]);
+        let at = |row: usize| (entries[row].into(), values[row].into().max(0.0).abs());
+        let hard = || hard_rows.iter().map(|&row| (row, at(row)));
+        let pace =
+            hard().map(|(_, (entry, value))| entry / (value + T::OVERRUN)).fold(0.0, f64::max);
+        let (mut limit, mut largest, mut stop) = (None, 0.0, f64::INFINITY);
+        for (row, (entry, value)) in hard() {
+            if (entry / value >= pace) & (entry > largest) {
+                (limit, largest, stop) = (Some(row), entry, value / entry);
             }
         }
-        let (mut hard, mut largest) = (None, 0.0);
-        for (row, entry, value) in rows.filter(|&(_, entry, value)| value / entry <= reach) {
-            if self.basic[row].is_soft() {
-                crossings.push((value / entry, row));
-            } else if entry > largest {
-                (hard, largest) = (Some(row), entry);
-            }
-        }
-        let stop = hard.map_or(reach, |row| values[row].into().max(0.0) / largest);
-        crossings.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
 
-        let height = self.height();
-        for &(_, row) in crossings.iter().take_while(|crossing| crossing.0 <= stop) {
-            let entries = self.column(column);
-            if (entries[height - 1] + entries[row]).into() >= -LEAST_GAIN {
-                hard = Some(row);
-                break;
-            }
-            for entries in self.entries.chunks_exact_mut(height) {
-                entries[height - 1] = entries[height - 1] + entries[row];
-                entries[row] = -entries[row];
-            }
-            self.basic[row].flip();
-            watch.tick(self.free.len())?;
+        crossings.resize(height, (0, 0));
+        let (crossings, mut end) = (&mut crossings[..], 0);
+        for (row, ((variable, &entry), &value)) in basic.iter().zip(entries).zip(values).enumerate()
+        {
+            let (entry, value): (f64, f64) = (entry.into(), value.into());
+            let length = if value > 0.0 { value } else { 0.0 } / entry;
+            // Lengths that count are not negative, so their bits are in their order.
+            crossings[end] = (length.to_bits(), row);
+            end += usize::from(variable.is_soft() & (entry > 0.0) & (length <= stop));
         }
-        self.crossings = crossings;
-        Ok(hard)
+        // Each soft row passed lowers the gain. The last that leaves some is found without a sort.
+        let (mut passed, mut price) = (0, entries[height - 1]);
+        while passed < end {
+            let (unknown, rank) = (&mut crossings[passed..end], (end - passed) / 4);
+            unknown.select_nth_unstable_by_key(rank, |crossing| crossing.0);
+            let after =
+                unknown[..=rank].iter().fold(price, |price, &(_, row)| price + entries[row]);
+            if after.into() < -LEAST_GAIN {
+                (passed, price) = (passed + rank + 1, after);
+            } else {
+                (limit, end) = (Some(unknown[rank].1), passed + rank);
+            }
+        }
+        if passed > 0 {
+            for entries in all.chunks_exact_mut(height) {
+                let mut price = entries[height - 1];
+                for &(_, row) in &crossings[..passed] {
+                    (price, entries[row]) = (price + entries[row], -entries[row]);
+                }
+                entries[height - 1] = price;
+                watch.tick(passed)?;
+            }
+            crossings[..passed].iter().for_each(|&(_, row)| basic[row].flip());
+        }
+        Ok(limit)
     }
 
+    #[inline(always)]
     fn pivot(&mut self, row: usize, column: usize, watch: &Watch) -> Outcome {
         let height = self.height();
         let value = &mut self.entries[self.free.len() * height + row];
@@ -253,6 +208,11 @@ impl<T: Number> Tableau<T> {
             }
             entries[row] = factor;
             watch.tick(height)?;
+        }
+        match (self.basic[row].is_soft(), self.free[column].is_soft()) {
+            (true, false) => self.hard_rows.push(row),
+            (false, true) => self.hard_rows.retain(|&hard| hard != row),
+            _ => {}
         }
         std::mem::swap(&mut self.basic[row], &mut self.free[column]);
         Ok(())
@@ -277,4 +237,17 @@ impl<T: Number> Tableau<T> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn squared_length<T: Number>(entries: &[T]) -> f64 {
+    // Eight sums do not wait for each other.
+    let (eights, rest) = entries.as_chunks::<8>();
+    let mut sums = [0.0; 8];
+    for eight in eights {
+        for (sum, &entry) in sums.iter_mut().zip(eight) {
+            *sum += entry.into() * entry.into();
+        }
+    }
+    sums.iter().sum::<f64>() + rest.iter().map(|&entry| entry.into().powi(2)).sum::<f64>()
 }
