@@ -191,3 +191,13 @@ def test_a_witness_between_members_and_a_masked_one():
     np.testing.assert_allclose(witness.value, [0.7, np.nan])
     np.testing.assert_allclose(witness.prediction, [[0.5, 0.5, 0], [np.nan] * 3])
     assert witness.action.tolist() == [2, -1]
+
+
+def test_a_function_takes_bayes_total_at_the_centre_of_a_shifted_set():
+    z = np.random.default_rng(0).standard_normal((7, 4))
+    sets = cq.CredalSet.from_shifts(z, down=0.5, up=3.0, convex=False)
+    names = ["bayes_total_mine", "epistemic_mine"]
+    table = cq.score(sets, names, losses={"mine": lambda q: -np.log(q)})
+    centres = reference.distributions(z, logits=True)[0]
+    assert_close(table["bayes_total_mine"], reference.entropy("log", centres))
+    assert_close(table["epistemic_mine"], cq.epistemic(sets))

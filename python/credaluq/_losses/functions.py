@@ -132,14 +132,17 @@ def _expected(truths: Floats, losses: _Losses) -> Floats:
     return expected
 
 
-def chunks(batch: Batch, loss: LossFunction) -> Iterator[tuple[Chunk | None, int, Findings]]:
+def chunks(
+    batch: Batch, loss: LossFunction, *, of_centres: bool = False
+) -> Iterator[tuple[Chunk | None, int, Findings]]:
     """Each chunk, unless it has no valid instance; the instances done; and what was noticed."""
-    size, members, classes = batch.size, batch.n_members, batch.n_classes
+    summary, members = ("mean", 1) if of_centres else ("probabilities", batch.n_members)
+    size, classes = batch.size, batch.n_classes
     step = max(1, _VALUES_PER_CHUNK // (members * max(members, classes)))
     for start in range(0, size, step):
         stop = min(size, start + step)
         values = np.empty((stop - start, members, classes))
-        findings = batch.run(core.describe, "probabilities", start, stop, values)
+        findings = batch.run(core.describe, summary, start, stop, values)
         rows = np.flatnonzero(~np.isnan(values[:, 0, 0]))
         chunk = Chunk(loss, values[rows], start + rows, batch.shape) if rows.size else None
         yield chunk, stop, findings
@@ -154,13 +157,20 @@ def evaluate(
     """Fill the array beside each family of measure."""
     for _, out in wanted:
         out.fill(math.nan)
-    total = Findings()
-    for chunk, done, findings in chunks(batch, loss):
-        if chunk is not None:
-            for family, out in wanted:
-                out.reshape(-1)[chunk.rows] = chunk.measure(family)
-        total += findings
-        report(done)
+    passes: dict[bool, list[tuple[str, Floats]]] = {}
+    for family, out in wanted:
+        # Only members are samples. The other kinds have a centre, which is scored as one member.
+        of_centres = family == "bayes_total" and batch.kind != "members"
+        passes.setdefault(of_centres, []).append(("bayes_aleatoric" if of_centres else family, out))
+    for number, (of_centres, its_own) in enumerate(passes.items()):
+        # Each pass notices the same.
+        total = Findings()
+        for chunk, done, findings in chunks(batch, loss, of_centres=of_centres):
+            if chunk is not None:
+                for family, out in its_own:
+                    out.reshape(-1)[chunk.rows] = chunk.measure(family)
+            total += findings
+            report((number * batch.size + done) // len(passes))
     return total
 
 
