@@ -7,8 +7,27 @@ import pytest
 allow_infinite = pytest.mark.filterwarnings("ignore:Log epistemic uncertainty is")
 
 
-def accuracy(dtype):
-    return 2e-5 if np.dtype(dtype).kind == "f" and np.dtype(dtype).itemsize < 8 else 1e-9
+def accuracy(dtype, classes=np.inf):
+    """The promise, or with few classes the tenth of it that float32 achieves."""
+    if np.dtype(dtype).kind != "f" or np.dtype(dtype).itemsize == 8:
+        return 1e-9
+    return 2e-6 if classes <= 64 else 2e-5
+
+
+def confident_slack(family, loss, value, entropy, dtype):
+    """The error allowed where every member is nearly sure, and an absolute bound would pass 0.
+
+    `entropy` is the set's highest under the loss. The constant terms cover the reference's own
+    error and the solvers' gap.
+    """
+    eps = np.finfo(dtype).eps
+    floor = 1e-14 + 2e-10 * family.endswith("upper")
+    if loss == "log":
+        return floor + 100 * eps * (value + entropy)
+    # A probability near 1 is off by about eps, and so is a distance that it is part of.
+    if family == "epistemic" and loss != "zero_one":
+        return floor + 100 * eps * value + 4 * eps * (np.sqrt(abs(value)) + eps)
+    return floor + 6 * eps * max(1, value)
 
 
 def assert_between(values, lower, upper, tolerance=1e-9, what=""):

@@ -184,7 +184,7 @@ def e_admissibility(members, costs=None, convex=True):
 
 def maximality(members, costs=None):
     payoffs = payoffs_of(members, costs)
-    return ~(payoffs[:, :, None] - payoffs[:, None, :] > TIE).all(0).any(0)
+    return np.array([not (payoffs - own[:, None] > TIE).all(0).any() for own in payoffs.T])
 
 
 def interval_dominance(members, costs=None):
@@ -223,6 +223,15 @@ def bayes_measures(loss, members):
         "bayes_total": total,
         "bayes_aleatoric": aleatoric,
         "bayes_epistemic": total - aleatoric,
+    }
+
+
+def plain_measures(means):
+    second, first = np.sort(means, axis=-1)[..., -2:].T
+    return {
+        "least_confidence": 1 - first,
+        "margin": 1 - (first - second),
+        "predictive_entropy": entropy("log", means),
     }
 
 

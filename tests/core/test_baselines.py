@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import credaluq as cq
 import reference
-from checks import accuracy, assert_between, assert_close
+from checks import accuracy, assert_between, assert_close, assert_tables_close
 from hard_sets import ensembles, ordinary, probabilities
 
 floats = st.sampled_from([np.float32, np.float64])
@@ -25,7 +25,7 @@ def test_exact_hartley_is_the_moebius_sum(simd, values, dtype):
     values = values.astype(dtype)
     expected = [reference.hartley(members) for members in reference.distributions(values)[0]]
     value, error = cq.hartley(values, return_error=True)
-    assert_close(value, expected, accuracy(dtype))
+    assert_close(value, expected, accuracy(dtype, values.shape[2]))
     assert (error == 0).all()
 
 
@@ -64,6 +64,15 @@ def test_standard_errors_are_honest(classes):
     assert (abs(misses.mean(0)) < 4 * misses.std(0) / np.sqrt(len(misses))).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("members", "classes"), [(1, 17), (6, 18), (9, 303), (5, 13_200)])
+def test_sampled_hartley_is_the_same_alone_and_in_a_batch(simd, dtype, members, classes):
+    values = probabilities(ordinary, 0, 9, members, classes).astype(dtype)
+    together = np.array(cq.hartley(values, samples=11, return_error=True))
+    for rows in (slice(0, 1), slice(3, 5), slice(6, 9)):
+        assert (cq.hartley(values[rows], samples=11, return_error=True) == together[:, rows]).all()
+
+
 def test_default_standard_error_at_101_classes():
     rng = np.random.default_rng(0)
     z = 3 * rng.standard_normal((1000, 1, 101)) + rng.standard_normal((1000, 5, 101))
@@ -100,10 +109,19 @@ def test_bayes_measures(simd, values, dtype):
     table = cq.score(values, [name for name in cq.MEASURES if name.startswith(("bayes", "mutual"))])
     for row, members in enumerate(reference.distributions(values)[0]):
         for loss in reference.LOSSES:
-            for kind, expected in reference.bayes_measures(loss, members).items():
-                assert_close(table[f"{kind}_{loss}"][row], expected, accuracy(dtype), kind + loss)
+            for family, expected in reference.bayes_measures(loss, members).items():
+                name = f"{family}_{loss}"
+                assert_close(table[name][row], expected, accuracy(dtype, values.shape[2]), name)
     assert (table["mutual_information"] == table["bayes_epistemic_log"]).all()
     assert (table["mutual_information"] >= 0).all()
+
+
+@given(ensembles(classes=(2, 50)) | ensembles(classes=(250, 270)), floats)
+def test_plain_measures(simd, values, dtype):
+    values = values.astype(dtype)
+    expected = reference.plain_measures(reference.distributions(values)[0].mean(1))
+    table = cq.score(values, list(expected))
+    assert_tables_close(table, expected, accuracy(dtype, values.shape[2]))
 
 
 @given(ensembles(instances=(1, 1), members=(1, 6), classes=(2, 6)), st.booleans())
@@ -120,7 +138,7 @@ def test_base_rescales_the_logarithmic_measures_alone():
     values = probabilities(ordinary, 0, 9, 4, 5)
     nats, bits = cq.score(values, cq.MEASURES), cq.score(values, cq.MEASURES, base=2)
     for name in cq.MEASURES:
-        logarithmic = not name.endswith(("brier", "spherical", "zero_one"))
+        logarithmic = not name.endswith(("brier", "spherical", "zero_one", "confidence", "margin"))
         assert_close(bits[name], nats[name] / (np.log(2) if logarithmic else 1), what=name)
     for base in (1, 0.5, -2, np.inf, np.nan):
         with pytest.raises(ValueError, match="base"):

@@ -42,6 +42,24 @@ def test_many_classes_that_only_games_can_rule_out():
     assert (cq.predict_set(members[None])[0] == sure).all()
 
 
+@pytest.mark.parametrize(
+    ("members", "classes", "spread"), [(2, 300, 1), (4, 700, 0.01), (18, 140, 1), (3, 9000, 0.01)]
+)
+@pytest.mark.parametrize("rounded", [False, True])
+def test_classes_enough_to_be_indexed_and_taken_in_rounds(members, classes, spread, rounded):
+    noise = np.random.default_rng(classes).standard_normal((members, classes))
+    values = np.exp(spread * ((2 * noise).round() / 2 if rounded else noise))
+    values /= values.sum(1, keepdims=True)
+    sure, possible = reference.e_admissibility(values)
+    sets = cq.CredalSet(values, member_axis=0)
+    admissible = cq.predict_set(sets)
+    assert (sure <= admissible).all() and (admissible <= possible).all()
+    assert (cq.predict_set(sets, "maximality") == reference.maximality(values)).all()
+    regrets = (values.max(1, keepdims=True) - values).max(0)
+    found = cq.epistemic(sets, "zero_one")
+    assert_between(found, regrets[sure].max(), regrets[possible].max(), 1e-14)
+
+
 @given(st.data(), ensembles())
 def test_point_rules_take_the_first_best(data, values):
     costs, matrix = some_costs(data, values)
@@ -63,6 +81,14 @@ def test_distance(simd, values, kind, seed, convex):
 def test_distance_is_zero_inside(values, seed):
     weights = np.random.default_rng(seed).dirichlet(np.full(values.shape[1], 0.3), (len(values), 1))
     assert (cq.distance(values, (weights @ values)[:, 0]) == 0).all()
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_distance_among_many_classes(simd, kind):
+    values = probabilities(kind, 0, 2, 7, 400)
+    targets = 0.1 * values[::-1, 0] + 0.9 * values.mean(1)
+    for found, members, target in zip(cq.distance(values, targets), values, targets, strict=True):
+        assert_between(found, *reference.distance(members, target))
 
 
 def test_one_distribution_serves_every_instance():

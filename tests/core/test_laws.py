@@ -19,7 +19,7 @@ def test_reordering_members_or_classes(values, dtype, convex, seed):
     values, rng = values.astype(dtype), np.random.default_rng(seed)
     shuffled = rng.permutation(rng.permutation(values, axis=1), axis=2)
     tables = (cq.score(cq.CredalSet(x, convex=convex), cq.MEASURES) for x in (shuffled, values))
-    assert_tables_close(*tables, accuracy(dtype))
+    assert_tables_close(*tables, accuracy(dtype, values.shape[2]))
 
 
 @given(ensembles(classes=(2, 45)), seeds)
@@ -49,7 +49,7 @@ def test_identical_members_have_exactly_no_epistemic_uncertainty(values, dtype, 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("make", [probabilities, logits])
-@pytest.mark.parametrize(("members", "classes"), [(5, 10), (3, 259), (85, 4)])
+@pytest.mark.parametrize(("members", "classes"), [(5, 10), (3, 259), (85, 4), (20, 17)])
 def test_bits_depend_on_the_row_alone(dtype, make, members, classes):
     parts = [make(kind, 0, 30, members, classes) for kind in KINDS]
     sets = cq.CredalSet(np.concatenate(parts).astype(dtype), logits=make is logits)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import credaluq as cq
 import reference
-from checks import accuracy, allow_infinite, assert_between, assert_close
-from hard_sets import KINDS, ensembles, logits, ordinary, probabilities
+from checks import accuracy, allow_infinite, assert_between, assert_close, confident_slack
+from hard_sets import KINDS, confident, ensembles, logits, ordinary, probabilities
 
 pytestmark = [allow_infinite, pytest.mark.usefixtures("simd")]
 each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -23,11 +23,17 @@ def check(values, convex, **options):
     for row, (members, logs) in enumerate(
         zip(*reference.distributions(values, **options), strict=True)
     ):
+        tolerance = accuracy(values.dtype, values.shape[2])
         for loss in reference.LOSSES:
-            for kind, bounds in reference.credal_measures(loss, members, logs, convex).items():
-                name = f"{kind}_{loss}"
-                assert_between(table[name][row], *bounds, accuracy(values.dtype), f"{name}[{row}]")
-                assert table[name][row] >= 0
+            expected = reference.credal_measures(loss, members, logs, convex)
+            for family, (lower, upper) in expected.items():
+                found, name = table[f"{family}_{loss}"][row], f"{family}_{loss}[{row}]"
+                assert_between(found, lower, upper, tolerance, name)
+                assert found >= 0
+                if members.max(1).min() > 0.99 and lower < np.inf:
+                    entropy = expected["aleatoric_upper"][1]
+                    slack = confident_slack(family, loss, lower, entropy, values.dtype)
+                    assert_between(found, lower - slack, upper + slack, 0, name)
 
 
 @each_float
@@ -52,6 +58,34 @@ def test_hull(dtype, data, from_logits, classes):
     make = logits if from_logits else probabilities
     values = data.draw(ensembles(make, instances=(1, 3), members=(2, 9), classes=classes))
     check(values.astype(dtype), convex=True, logits=from_logits)
+
+
+@each_float
+@pytest.mark.parametrize(("members", "classes"), [(5, 2), (13, 7), (30, 40), (14, 270)])
+def test_hull_of_members_that_take_turns_in_the_solver(dtype, members, classes):
+    check(probabilities(ordinary, members, 3, members, classes).astype(dtype), convex=True)
+
+
+@each_float
+def test_hull_of_confident_rows(dtype):
+    check(probabilities(confident, 0, 12, 4, 5).astype(dtype), convex=True)
+
+
+@each_float
+@pytest.mark.parametrize(("members", "classes"), [(7, 4000), (9, 4099), (2, 17_001)])
+def test_rows_too_long_for_the_cache(dtype, members, classes):
+    values = probabilities(ordinary, classes, 2, members, classes).astype(dtype)
+    values[1] = values[1, 0]
+    expected = reference.divergences("log", *reference.distributions(values[0])).max()
+    assert_close(cq.epistemic(values), [expected, 0], accuracy(dtype))
+    assert cq.epistemic(values)[1] == 0
+
+
+@each_float
+def test_one_subnormal_member_rules_out_no_class(dtype):
+    values = probabilities(ordinary, 0, 1, 3, 2051).astype(dtype)
+    values[0, 1, values[0, 1].argmin()] = np.finfo(dtype).smallest_subnormal
+    check(values, convex=False)
 
 
 @each_float
