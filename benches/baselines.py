@@ -1,7 +1,7 @@
 """The fastest plain ways we know to get the same numbers: the yardsticks for speed ratios.
 
 Each takes C-ordered probabilities (instances, members, classes) and checks nothing.
-`fastest` needs torch and numba; the rest need NumPy and SciPy.
+Each needs the library in its name, and Hartley also SciPy.
 """
 
 from functools import cache
@@ -16,6 +16,11 @@ def ensemble_logits(n, members, classes, seed=0):
     rng = np.random.default_rng(seed)
     signal = 3 * rng.standard_normal((n, 1, classes), np.float32)
     return signal + rng.standard_normal((n, members, classes), np.float32)
+
+
+def diffuse_logits(n, members, classes, seed=0):
+    """Members that share nothing, as on unfamiliar input."""
+    return np.random.default_rng(seed).standard_normal((n, members, classes), np.float32)
 
 
 def softmax(z):
@@ -126,23 +131,5 @@ def _jax_kernel():
     def kernel(p):
         table = p @ jnp.log(p).transpose(0, 2, 1)
         return (table.diagonal(0, 1, 2)[:, :, None] - table).max((1, 2))
-
-    return kernel
-
-
-def jax_fused_log(p):
-    """Without a matrix product, so that XLA makes one loop of it."""
-    return _by_chunk(lambda part: np.asarray(_jax_fused_kernel()(part)), p, 8 * _chunk(p))
-
-
-@cache
-def _jax_fused_kernel():
-    import jax
-    import jax.numpy as jnp
-
-    @jax.jit
-    def kernel(p):
-        logs = jnp.log(p)
-        return (p[:, :, None] * (logs[:, :, None] - logs[:, None])).sum(3).max((1, 2))
 
     return kernel

@@ -15,26 +15,20 @@ from pathlib import Path
 import numpy as np
 
 import baselines
+import cliffs
 import credaluq as cq
 from baselines import SHAPES, ensemble_logits, numpy_brier, numpy_hartley, numpy_log, softmax
+from timing import THREADS, agree, race, seconds, show
 
-THREADS = 2
 LIMITS = ("time/read", "time/peak")
+# Members by classes, at which log epistemic meets all its peers.
+PEER_SHAPES = [(5, 2), (5, 10), (5, 101), (16, 16), (30, 43), (100, 10), (20, 100), (10, 1000)]
+PEER_SHAPES += [(8, 50_257)]
 # The extremes, and both sides of each size at which the core changes its method.
 OTHER_SHAPES = [
-    *[(5, 2), (5, 3), (2, 10), (6, 10), (5, 48), (5, 49), (5, 256), (5, 257), (40, 204), (40, 205)],
-    *[(39, 10), (40, 10), (79, 10), (80, 10), (200, 48), (200, 49), (1000, 10), (8, 50_257)],
+    *[(5, 3), (2, 10), (6, 10), (5, 256), (5, 257), (40, 204), (40, 205), (39, 10), (40, 10)],
+    *[(79, 10), (80, 10), (200, 48), (200, 49), (1000, 10)],
 ]
-
-
-def race(*calls):
-    """Each call's best seconds. They take turns, so a busy spell cannot fall on one alone."""
-    rounds = [[baselines.seconds(call, repeats=2) for call in calls] for _ in range(4)]
-    return [min(times) for times in zip(*rounds, strict=True)]
-
-
-def show(*cells):
-    print(f"  {cells[0]:<34}" + "".join(f"{cell:>13}" for cell in cells[1:]), flush=True)
 
 
 def name(p):
@@ -45,13 +39,15 @@ def rate(p, time):
     return f"{len(p) / time:,.0f}"
 
 
-def agree(ours, theirs, rtol=1e-4, atol=2e-5):
-    np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol)
-
-
 @cache
 def probabilities(shape):
     return softmax(ensemble_logits(*shape))
+
+
+def of_shape(members, classes):
+    """Probabilities enough to outgrow the caches."""
+    count = 20_000_000 // (members * max(classes, members // 10))
+    return softmax(ensemble_logits(count, members, classes))
 
 
 def reading(p):
@@ -64,7 +60,7 @@ def reading(p):
 @cache
 def peak():
     """Multiply-adds per second in a large matrix product: as near the peak as code comes."""
-    square = np.ones((3000, 3000), np.float32)
+    square = np.ones((2000, 2000), np.float32)
     return len(square) ** 3 / race(lambda: square @ square)[0]
 
 
@@ -74,12 +70,20 @@ def over_limits(p, time, pairs):
 
 
 def log(_):
-    show("Log epistemic", "rows/s", "x NumPy", "x torch", "x Numba", "x fastest", *LIMITS)
-    ways = (numpy_log, baselines.torch_log, baselines.numba_log)
-    for p in map(probabilities, SHAPES):
-        for way in ways:
-            agree(cq.epistemic(p), way(p))
-        ours, *theirs = race(*(partial(way, p) for way in (cq.epistemic, *ways)))
+    peers = {
+        "x NumPy": numpy_log,
+        "x torch": baselines.torch_log,
+        "x Numba": baselines.numba_log,
+        "x JAX": baselines.jax_log,
+    }
+    show("Log epistemic", "rows/s", *peers, "x fastest", *LIMITS)
+    for p in (of_shape(*shape) for shape in PEER_SHAPES):
+        sets = cq.CredalSet(p, member_axis=1)
+        for way in peers.values():
+            # In float32 the peers' own sums of many classes are coarse.
+            agree(cq.epistemic(sets), way(p), rtol=1e-3)
+        calls = (partial(way, p) for way in peers.values())
+        ours, *theirs = race(partial(cq.epistemic, sets), *calls, repeats=1, pause=0.2)
         ratios = (f"{time / ours:.1f}" for time in (*theirs, min(theirs)))
         show(name(p), rate(p, ours), *ratios, *over_limits(p, ours, p.shape[1] ** 2))
     show("peak multiply-adds a second", f"{peak():.3g}")
@@ -135,12 +139,20 @@ def hartley(_):
     ours, theirs = race(partial(cq.hartley, p), partial(numpy_hartley, p))
     show("exact 5 x 10, x numpy_hartley", rate(p, ours), f"{theirs / ours:.1f}")
     p = probabilities(SHAPES[1])
-    few = p[:10_000]
+    few = p[:4000]
     ours, log_time = race(partial(cq.hartley, few), partial(cq.epistemic, p))
     ratio = ours / len(few) / (log_time / len(p))
     show("sampled 5 x 101, time/log", rate(few, ours), f"{ratio:.0f}")
     errors = cq.hartley(few, return_error=True)[1]
     show("  standard error, 95% of rows", "", f"{np.quantile(errors, 0.95):.4f}")
+
+
+def calls(options):
+    cliffs.against_log_epistemic(options.earlier)
+
+
+def growth(_):
+    cliffs.growth_with_classes()
 
 
 def scaling(options):
@@ -172,19 +184,21 @@ def single(_):
 def shapes(_):
     show("Other shapes", "log rows/s", "ns/value", "x NumPy", "Brier rows/s", "ns/value", "x NumPy")
     for members, classes in OTHER_SHAPES:
-        count = 30_000_000 // (members * max(classes, members // 10))
-        p, cells = softmax(ensemble_logits(count, members, classes)), []
+        p, cells = of_shape(members, classes), []
         sets = cq.CredalSet(p, member_axis=1)
         for loss, way in [("log", numpy_log), ("brier", numpy_brier)]:
             # In float32 the baselines' own sums are too coarse to check against.
             agree(cq.epistemic(sets[:50], loss), way(p[:50].astype(np.float64)))
             (ours,) = race(partial(cq.epistemic, sets, loss))
-            theirs = baselines.seconds(partial(way, p), repeats=1)
+            theirs = seconds(partial(way, p), repeats=1)
             cells += [rate(p, ours), f"{ours / p.size * 1e9:.2f}", f"{theirs / ours:.1f}"]
         show(name(p), *cells)
 
 
-SECTIONS = {f.__name__: f for f in (log, brier, inputs, hull, hartley, scaling, single, shapes)}
+SECTIONS = {
+    section.__name__: section
+    for section in (log, calls, growth, hull, brier, inputs, hartley, scaling, single, shapes)
+}
 
 
 def main():
@@ -194,6 +208,11 @@ def main():
         "--real",
         type=Path,
         help="an .npz with test_logits and mnist_logits, in place of the example",
+    )
+    parser.add_argument(
+        "--earlier",
+        type=Path,
+        help="a Python with an earlier credaluq, whose log epistemic is a second yardstick",
     )
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
