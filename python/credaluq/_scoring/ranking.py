@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import as_array, column_names
-from credaluq._interop.naming import dims_of, in_order
+from credaluq._interop.naming import aligned
 from credaluq._set import Batch
 from credaluq._set.labels import per_instance
 from credaluq._utils.errors import instance_name, position
@@ -71,7 +71,7 @@ def unmasked_scores(batch: Batch, scores: object, name: str) -> NDArray[Any]:
 
 def checked_correct(correct: object, scores: object, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     """Whether each prediction was right, as booleans in the order and `shape` of the scores."""
-    values = _numbers(in_order(correct, dims_of(scores), "correct"), "correct")
+    values = _numbers(aligned(correct, scores, "correct"), "correct")
     if values.shape != shape:
         raise ValueError(
             f"scores has shape {shape} and correct has shape {values.shape}; "
