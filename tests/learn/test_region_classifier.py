@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -56,7 +56,9 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize(
     ("linear", "penalty"),
     [
+        (LogisticRegression(), 1.0),
         (LogisticRegression(C=0.25), 4.0),
+        (LogisticRegressionCV(Cs=[0.5], cv=2), 2.0),
         (LogisticRegression(C=np.inf), 0.0),
         (GridSearchCV(LogisticRegression(), {"C": [1e-6, 0.5]}, cv=2), 2.0),
     ],

@@ -83,8 +83,7 @@ def _raw_scores(model: Any, X: Any) -> NDArray[Any] | None:
 def penalty_of(model: Any, n_rows: int) -> float:
     """λ in summed log loss + λ‖w‖²/2, for the weights on `head_inputs`."""
     if isinstance(model, LogisticRegression | LogisticRegressionCV):
-        strength = 1 / np.mean(model.C_ if hasattr(model, "C_") else model.C)
-        return float(strength * _share_of_l2(model))
+        return _inverse_of_c(model) * _share_of_l2(model)
     if isinstance(model, SGDClassifier):
         return float(model.alpha * n_rows * _share_of_l2(model))
     if isinstance(model, MLPClassifier):
@@ -92,6 +91,14 @@ def penalty_of(model: Any, n_rows: int) -> float:
         batch = 200 if model.batch_size == "auto" else model.batch_size
         return float(model.alpha * (1 if model.solver == "lbfgs" else max(1, n_rows / batch)))
     return 0.0
+
+
+def _inverse_of_c(model: Any) -> float:
+    # From scikit-learn 1.10 it is called alpha, but a C that is given still overrides it.
+    if isinstance(model, LogisticRegressionCV):
+        return float(np.mean(model.alpha_) if hasattr(model, "alpha_") else 1 / np.mean(model.C_))
+    given = getattr(model, "C", "deprecated")
+    return float(model.alpha if isinstance(given, str) else 1 / given)
 
 
 def _share_of_l2(model: Any) -> float:
