@@ -62,9 +62,25 @@ def test_a_huge_id(cli):
 def test_a_huge_list_is_refused_from_the_footer(cli, monkeypatch, ends, expected):
     monkeypatch.setattr(parquet_sizes, "MOST_CLASSES", 100)
     monkeypatch.setattr(parquet_sizes, "MOST_ROW_NUMBERS", 1000)
-    monkeypatch.setattr(pq.ParquetFile, "iter_batches", None)
+    monkeypatch.setattr(parquet.ParquetTable, "_batches", None)
     pq.write_table(pa.table({"p": pa.ListArray.from_arrays(ends, np.zeros(ends[-1]))}), "t.parquet")
     assert expected in cli.fails("score", "t.parquet", "--per-member")
+
+
+def test_a_huge_list_is_refused_after_the_first_row(cli, monkeypatch):
+    monkeypatch.setattr(parquet_sizes, "MOST_ROW_NUMBERS", 1000)
+    pq.write_table(pa.table({"p": [[0.5, 0.5]] * 99 + [[0.0] * 3002]}), "t.parquet")
+    assert "3,200 numbers do not make 100 lists" in cli.fails("score", "t.parquet", "--per-member")
+
+
+def test_no_damaged_footer_kills_the_process(cli):
+    """Arrow checks a footer's histograms of levels where Python cannot catch the error."""
+    pq.write_table(pa.table({"p": [[[0.5, 0.5]]]}), "t.parquet")
+    sound = Path("t.parquet").read_bytes()
+    optional = b"\x25\x02\x18\x07element"
+    assert optional in sound
+    Path("t.parquet").write_bytes(sound.replace(optional, b"\x25\x00\x18\x07element"))
+    assert "t.parquet" in cli.fails("score", "t.parquet")
 
 
 def test_a_sparse_vector_of_a_huge_size(cli):

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -20,13 +21,13 @@ from credaluq._files.rows import rows_per_block
 from credaluq._files.source import Source
 from credaluq._files.tables.parquet_sizes import (
     BUFFER_BYTES,
-    cell_bytes,
+    ColumnSizes,
     columns_at_once,
     count_leaves,
 )
 from credaluq._files.tables.parquet_wide import in_strips
 from credaluq._files.tables.table import Chunk, Request, Table, as_matrix
-from credaluq._interop.arrow_types import declared_index, is_number, nested_kind
+from credaluq._interop.arrow_types import declared_index, is_list, is_number, nested_kind
 from credaluq._interop.columns import SAMPLE_ROWS, Column
 
 _SAMPLE_CELLS, _SAMPLE_BYTES = 100_000, 4 << 20
@@ -59,7 +60,7 @@ class ParquetTable(Table):
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
-        with self.source.open(pa.ArrowException, ValueError, RuntimeError) as file:
+        with self.source.open(pa.ArrowException, ValueError) as file:
             # Without the first two options Arrow reads whole row groups, which may be the file.
             yield pq.ParquetFile(
                 file,
@@ -135,10 +136,17 @@ class ParquetTable(Table):
     def _size_of(self, position: int, *, regular: bool) -> int:
         if position == self._n_stored:
             return 8
-        column, leaf = f"{self.path}: {quoted(self.names[position])}", self._first_leaves[position]
-        with blaming(self.path, pa.ArrowException, IndexError, RuntimeError):
-            size = cell_bytes(column, self._metadata, leaf, self.types[position], regular=regular)
-        return max(size, self._cell_bytes.get(position, 0))
+        (name,), type_ = self._names_of([position]), self.types[position]
+        with blaming(self.path, pa.ArrowException, IndexError, ValueError):
+            sizes = ColumnSizes(
+                self.path, name, self._metadata, self._first_leaves[position], type_
+            )
+        largest = sizes.largest(regular=regular)
+        if regular and sizes.has_many and is_list(type_):
+            with closing(self._chunks(Request([position]), 1, 0)) as chunks:
+                first = pc.list_flatten(next(chunks).cells[position], recursive=True)
+            sizes.largest(regular=True, width=len(first))
+        return max(largest, self._cell_bytes.get(position, 0))
 
     def chunks(self, request: Request, block_bytes: int) -> Iterator[Chunk]:
         cells = sum(self._size_of(n, regular=n == request.vectors) for n in request.cells)
