@@ -183,7 +183,7 @@ def test_a_loss_function_is_scored_on_the_members_and_the_centre():
         return (q**2).sum(-1, keepdims=True) - 2 * q + 1
 
     sets = shifted((7, 5)).sets(convex=False)
-    for family in ("epistemic", "aleatoric_lower", "total_upper"):
+    for family in ("epistemic", "aleatoric_lower", "total_upper", "bayes_total"):
         table = cq.score(sets, [f"{family}_mine", f"{family}_brier"], losses={"mine": brier})
         assert_close(*table.values(), what=family)
 
