@@ -19,9 +19,12 @@ def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-def lacks_a_library(code):
+def is_skipped(code):
     """`make test` leaves out the large libraries, and `.ci/run` runs these pages with them."""
-    large = r"\b(torch|torchvision|timm|transformers|xgboost|lightgbm|catboost|pyspark|ray)\b"
+    # Starting Ray probes cloud metadata addresses, which a test has no business doing.
+    if "import ray" in code:
+        return True
+    large = r"\b(torch|torchvision|timm|transformers|xgboost|lightgbm|catboost|pyspark)\b"
     return not all(find_spec(name) for name in re.findall(large, code))
 
 
@@ -37,7 +40,7 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
         if language == "sh":
             done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True)
             assert done.returncode == 0, f"{code}\n{done.stderr}"
-        elif language == "python" and not lacks_a_library(code):
+        elif language == "python" and not is_skipped(code):
             exec(compile(code, page.name, "exec"), namespace)
 
 
