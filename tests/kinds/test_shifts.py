@@ -162,6 +162,13 @@ def test_witnesses_attain_the_scores(data, case, smoothing, convex):
                 assert_close(attained(witness, row, loss, members, logs), values[row], what=name)
 
 
+def test_the_flattest_point_is_attained_where_a_level_has_too_few_bits():
+    case = shifted((10, 3), "confident", "fifty", "zero", 594331)
+    witness = cq.explain(case.sets(), "aleatoric_upper_zero_one")
+    for row, (members, logs) in enumerate(case.rows()):
+        assert_close(attained(witness, row, "zero_one", members, logs), witness.value[row], 1e-12)
+
+
 def attained(witness, row, loss, members, logs):
     weights = [w[row] for w in (witness.truth, witness.prediction) if w is not None]
     assert all(w.min() >= 0 and abs(w.sum() - 1) < 1e-12 for w in weights)
