@@ -128,6 +128,13 @@ def test_out_of_fold_logits_mend_a_memorised_model():
     np.testing.assert_array_equal(model.predict(X), Y)
 
 
+def test_a_unanimous_vote_is_not_certain_far_from_the_data():
+    model, far = RegionClassifier(KNeighborsClassifier()).fit(X, Y), 20 * X
+    far = far[model.predict_proba(far).max(axis=1) == 1]
+    assert np.median(model.predict_uncertainty(far)) > model.predict_uncertainty(X).max()
+    np.testing.assert_allclose(model.predict_credal(X).mean(), model.predict_proba(X), atol=2 / 400)
+
+
 def test_a_class_of_one_row_and_weights_reach_every_fold():
     labels, weights = np.r_[["yak"], Y[1:]], np.r_[np.ones(390), np.zeros(10)]
     tree = DecisionTreeClassifier(max_depth=2)

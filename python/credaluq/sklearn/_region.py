@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ from credaluq.sklearn._region_models import (
     is_frozen,
     logits_of,
     penalty_of,
+    probability_floor,
 )
 from credaluq.sklearn._training import fresh
 
@@ -117,7 +119,8 @@ class RegionClassifier(BaseCredalClassifier):
         validate_data(self, X, skip_check_array=True)
 
         model, inputs = _model_and_inputs(self.estimator_, X)
-        logits = logits_of(model, inputs)
+        self._floor = probability_floor(model, inputs)
+        logits = logits_of(model, inputs, self._floor)
         self._transformer, self._encoding = None, None
         if not _is_auto(self.features):
             self._transformer = _as_transformer(self.features).fit(X, y)
@@ -128,7 +131,9 @@ class RegionClassifier(BaseCredalClassifier):
         if not (is_frozen(template) or has_linear_head(model)):
             # A search has made its choice, and need not make it again in each fold.
             chosen = getattr(self.estimator_, "best_estimator_", template)
-            _take_out_of_fold(logits, chosen, X, y, codes, params)
+            for held, copy in _fold_copies(chosen, X, y, codes, params):
+                model_and_inputs = _model_and_inputs(copy, _safe_indexing(X, held))
+                logits[held] = logits_of(*model_and_inputs, self._floor)
 
         penalty: Any = self.penalty
         if _is_auto(penalty):
@@ -143,12 +148,16 @@ class RegionClassifier(BaseCredalClassifier):
         """The shifted set for each row of X, with ``classes_`` as its classes."""
         self._check_input(X)
         model, inputs = _model_and_inputs(self.estimator_, X)
-        logits = logits_of(model, inputs)
+        logits = logits_of(model, inputs, self._floor)
         features = self._features(X, model, inputs)
         return self.region_.predict_credal(features, logits, classes=self.classes_.tolist())
 
     def predict_proba(self, X: Any) -> Floats:
-        """The classifier's own probabilities, which are the sets' centres: (instances, classes)."""
+        """The classifier's own probabilities: (instances, classes).
+
+        They are the sets' centres, except that a forest's or a neighbour vote's 0 is raised there,
+        to at most 1/N for N training rows.
+        """
         self._check_input(X)
         return np.asarray(self.estimator_.predict_proba(X), dtype=np.float64)
 
@@ -212,12 +221,12 @@ def _model_and_inputs(estimator: Any, X: Any) -> tuple[Any, Any]:
     return _model_and_inputs(model.estimator_, X) if isinstance(model, OnCodes) else (model, X)
 
 
-def _take_out_of_fold(
-    logits: Floats, template: Any, X: Any, y: Any, codes: NDArray[np.intp], params: dict[str, Any]
-) -> None:
-    """Replace each row's logits by those of a copy that was trained without it.
+def _fold_copies(
+    template: Any, X: Any, y: Any, codes: NDArray[np.intp], params: dict[str, Any]
+) -> Iterator[tuple[NDArray[np.intp], Any]]:
+    """Each fold's rows, and a copy that was trained without them.
 
-    A class with too few rows for that stays in every training set, and keeps its logits.
+    A class with too few rows is in no fold, and so in every training set.
     """
     order = np.lexsort([np.random.default_rng(0).permutation(len(codes)), codes])
     folds = np.empty_like(codes)
@@ -226,8 +235,7 @@ def _take_out_of_fold(
     for fold in np.unique(folds[folds >= 0]):
         kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         own = params_of_rows(params, len(codes), kept)
-        copy = _fitted(template, _safe_indexing(X, kept), y[kept], own)
-        logits[held] = logits_of(*_model_and_inputs(copy, _safe_indexing(X, held)))
+        yield held, _fitted(template, _safe_indexing(X, kept), y[kept], own)
 
 
 def _check_column_order(estimator: Any, X: Any) -> None:

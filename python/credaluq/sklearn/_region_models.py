@@ -26,8 +26,9 @@ _ACTIVATIONS: dict[str, Any] = {
     "relu": lambda values: np.maximum(values, 0),
     "tanh": np.tanh,
 }
-# No shift could raise a probability of 0, which trees and neighbours give freely.
 _LEAST_PROBABILITY = 1e-9
+# A share of votes is 0 or above this. A softmax that underflows passes through smaller values.
+_LEAST_SHARE = 1e-6
 
 
 def is_frozen(estimator: Any) -> bool:
@@ -50,16 +51,30 @@ def head_inputs(model: Any, X: Any) -> Any:
     return values
 
 
-def logits_of(model: Any, X: Any) -> Floats:
-    """(rows, classes), whose softmax is the model's ``predict_proba``."""
+def probability_floor(model: Any, X: Any) -> float:
+    """What a probability is raised to, since no shift can move a 0.
+
+    Trees and neighbours count votes, and their 0 means only that none was cast. N rows support no
+    less than about 1/N, and a far lower floor would leave a unanimous vote certain anywhere.
+    """
+    probabilities = np.asarray(model.predict_proba(X))
+    least = float(probabilities[probabilities > 0].min(initial=1))
+    # A model that is certain of every row has memorised them, which a high floor would hide.
+    if has_linear_head(model) or probabilities.all() or not _LEAST_SHARE < least < 1:
+        return _LEAST_PROBABILITY
+    return min(1 / len(probabilities), least / 2)
+
+
+def logits_of(model: Any, X: Any, floor: float) -> Floats:
+    """(rows, classes), whose softmax is the model's ``predict_proba``, down to `floor`."""
     probabilities = np.asarray(model.predict_proba(X), dtype=np.float64)
     if probabilities.ndim != 2 or probabilities.shape[1] != len(model.classes_):
         raise ValueError(
             f"{type(model).__name__} has {len(model.classes_)} classes_ but gave probabilities of "
             f"shape {probabilities.shape}. It needs one output, with a column for each class."
         )
-    logits = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
-    if (probabilities < _LEAST_PROBABILITY).any() and (raw := _raw_scores(model, X)) is not None:
+    logits = np.log(np.maximum(probabilities, floor))
+    if (probabilities < floor).any() and (raw := _raw_scores(model, X)) is not None:
         raw = two_classes(raw.reshape(-1, 1)) if raw.size == len(logits) else raw
         # Not every model's probabilities are the softmax of its scores.
         if raw.shape == logits.shape:
