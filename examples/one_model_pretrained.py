@@ -3,9 +3,9 @@
     python examples/one_model_pretrained.py text data_full.json
     python examples/one_model_pretrained.py images MNIST_DIR
 
-The text classifier is used as it is. Its training set is not at hand, so the region is fitted on
-the input that it is to serve, CLINC150's banking queries; out-of-scope ones are unfamiliar. The
-ResNet gets a new last layer for Fashion-MNIST, and digits are unfamiliar.
+Each keeps its weights and gets a new last layer, by logistic regression. MiniLM learns CLINC150's
+banking intents, and out-of-scope queries are unfamiliar. ResNet-18 learns Fashion-MNIST, and
+digits are unfamiliar.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 
@@ -22,10 +23,9 @@ import credaluq as cq
 from credaluq.torch import RegionModel
 from image_data import DEBIAN_FASHION_MNIST, IMAGENET_MEAN, IMAGENET_STD, grey_images
 from networks import PRETRAINED_RESNET
-from one_model_clinc import read_queries
+from one_model_clinc import ENCODER, read_queries
 from reporting import positive, publish, table
 
-SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 BANKING = (
     *("transfer", "transactions", "balance", "freeze_account", "pay_bill", "bill_balance"),
     *("bill_due", "interest_rate", "routing", "min_payment", "order_checks", "pin_change"),
@@ -33,26 +33,47 @@ BANKING = (
 )
 BATCH = 64
 SIDE = 64
-PENALTY = 10.0
+# 1/C. MiniLM's pooled features are far smaller than the ResNet's.
+PENALTIES = {"text": 0.1, "images": 10.0}
 
-# The model, and batches to fit on, familiar ones and unfamiliar ones.
-Setup = tuple[RegionModel, list[Iterable[Any]]]
+# The network, and batches to fit on, familiar ones and unfamiliar ones.
+Setup = tuple[torch.nn.Module, list[Iterable[Any]]]
+
+
+@torch.no_grad()
+def train_head(
+    head: torch.nn.Linear, features: Iterable[torch.Tensor], labels: Any, penalty: float
+) -> None:
+    linear = LogisticRegression(C=1 / penalty, max_iter=1000)
+    linear.fit(torch.cat([*features]).numpy(), labels)
+    head.weight.copy_(torch.tensor(linear.coef_))
+    head.bias.copy_(torch.tensor(linear.intercept_))
 
 
 def text(options: argparse.Namespace) -> Setup:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    tokenizer, queries = AutoTokenizer.from_pretrained(SENTIMENT), read_queries(options.data)
+    tokenizer, queries = AutoTokenizer.from_pretrained(ENCODER), read_queries(options.data)
+
+    def chosen(split: str, count: int) -> list[tuple[str, str]]:
+        pairs = zip(*queries[split], strict=True)
+        return [(query, intent) for query, intent in pairs if intent in (*BANKING, "oos")][:count]
 
     def batches(split: str, count: int) -> Iterator[Any]:
-        pairs = zip(*queries[split], strict=True)
-        texts = [query for query, intent in pairs if intent in (*BANKING, "oos")][:count]
+        texts = [query for query, _ in chosen(split, count)]
         for start in range(0, len(texts), BATCH):
             yield tokenizer(texts[start : start + BATCH], padding=True, return_tensors="pt")
 
+    intents, labels = np.unique(
+        [intent for _, intent in chosen("train", options.rows)], return_inverse=True
+    )
+    network = AutoModelForSequenceClassification.from_pretrained(
+        ENCODER, id2label=dict(enumerate(intents.tolist()))
+    )
+    features = (network.bert(**batch).pooler_output for batch in batches("train", options.rows))
+    train_head(network.classifier, features, labels, PENALTIES["text"])
     counts = {"train": options.rows, "test": options.scored, "oos_test": options.scored}
-    network = AutoModelForSequenceClassification.from_pretrained(SENTIMENT)
-    return RegionModel(network), [batches(*split) for split in counts.items()]
+    return network, [batches(*split) for split in counts.items()]
 
 
 def images(options: argparse.Namespace) -> Setup:
@@ -64,17 +85,15 @@ def images(options: argparse.Namespace) -> Setup:
         for pixels in grey_images(folder, split).pixels[:count].split(BATCH):
             yield (torch.nn.functional.interpolate(pixels, SIDE, mode="bilinear") - mean) / std
 
-    network = timm.create_model(
-        f"hf_hub:{PRETRAINED_RESNET}", pretrained=True, num_classes=0
-    ).eval()
-    with torch.no_grad():
-        features = torch.cat([*map(network, batches(options.fashion_mnist, "train", options.rows))])
-        labels = grey_images(options.fashion_mnist, "train").labels[: options.rows]
-        linear = LogisticRegression(C=1 / PENALTY, max_iter=1000).fit(features.numpy(), labels)
-        network.reset_classifier(len(linear.classes_))
-        network.fc.weight.copy_(torch.tensor(linear.coef_))
-        network.fc.bias.copy_(torch.tensor(linear.intercept_))
-    return RegionModel(network, penalty=PENALTY), [
+    network = timm.create_model(f"hf_hub:{PRETRAINED_RESNET}", pretrained=True, num_classes=10)
+    network.eval()
+    features = (
+        network.forward_head(network.forward_features(batch), pre_logits=True)
+        for batch in batches(options.fashion_mnist, "train", options.rows)
+    )
+    labels = grey_images(options.fashion_mnist, "train").labels[: options.rows]
+    train_head(network.fc, features, labels, PENALTIES["images"])
+    return network, [
         batches(options.fashion_mnist, "train", options.rows),
         batches(options.fashion_mnist, "t10k", options.scored),
         batches(options.data, "t10k", options.scored),
@@ -93,9 +112,9 @@ def main(arguments: list[str] | None = None) -> None:
     add("--scored", type=positive, default=450, help="familiar inputs, and as many others")
     add("--out", type=Path, default=Path("runs/pretrained"), help="where the results go")
     options = parser.parse_args(arguments)
-    model, (training, *scored) = setups[options.kind](options)
+    network, (training, *scored) = setups[options.kind](options)
 
-    model.fit(training, progress=True)
+    model = RegionModel(network, penalty=PENALTIES[options.kind]).fit(training, progress=True)
     familiar, unfamiliar = (model.predict_credal(batches) for batches in scored)
 
     print(f"{familiar}, whose classes are {familiar.classes}")
@@ -105,9 +124,7 @@ def main(arguments: list[str] | None = None) -> None:
     rows = [
         [name, f"{cq.evaluate.ood_metrics(first[name], second[name]).auroc:.3f}"] for name in first
     ]
-    publish(
-        [table(type(model.model).__name__, ["score", "AUROC"], rows)], options.out / options.kind
-    )
+    publish([table(type(network).__name__, ["score", "AUROC"], rows)], options.out / options.kind)
 
 
 if __name__ == "__main__":
