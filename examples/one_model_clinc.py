@@ -3,7 +3,7 @@
     python examples/one_model_clinc.py data_full.json
 
 The data are by Larson and others. The embeddings are kept under --cache. Every choice is made on
-the validation split, and the test split is scored once.
+the validation split.
 """
 
 from __future__ import annotations
