@@ -117,3 +117,10 @@ main()
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "1 of 2 shards failed" in done.stderr and "needs the module lzma" in done.stderr
     assert Path("out/p.parquet").exists()
+
+
+def test_long_ids_shorten_only_their_own_sample(cli, check_scores, monkeypatch, probs, long_table):
+    monkeypatch.setattr(parquet, "_SAMPLE_BYTES", 40)
+    long_table.iloc[:, 2:] *= -1
+    long_table.to_parquet("t.parquet")
+    check_scores(cli("score", "t.parquet", "--logits").table, -probs, logits=True)

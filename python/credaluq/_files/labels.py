@@ -41,7 +41,7 @@ class Labels:
 
     @cached_property
     def _padded(self) -> NDArray[np.bool_]:
-        return self._is_padding[np.asarray(self.values.indices)]
+        return np.asarray(self._is_padding.take(self.values.indices))
 
     def mask_for(self, block: Block, start: int) -> NDArray[np.bool_] | None:
         """Which of a block's instances are no padding. `start` counts the instances before it."""

@@ -29,4 +29,4 @@ def as_mask(cells: pa.Array, options: Flags, place: Callable[[int], str]) -> NDA
         )
     else:
         kept = [word == "1" for word in words]
-    return np.asarray(kept, np.bool_)[np.asarray(encoded.indices)]
+    return np.asarray(np.take(kept, encoded.indices), np.bool_)

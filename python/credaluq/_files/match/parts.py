@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -51,5 +52,8 @@ class Parts(Reader):
 
 def name_of(paths: Sequence[str]) -> str:
     """What to call a table that is in these files."""
-    folder = os.path.dirname(os.path.commonprefix(list(paths)))  # noqa: RUF071
-    return paths[0] if len(paths) == 1 else folder or f"{paths[0]} and the files after it"
+    if len(paths) == 1:
+        return paths[0]
+    with suppress(ValueError):  # they are on several drives, or only some are absolute
+        return os.path.commonpath(paths) or os.curdir
+    return f"{paths[0]} and the files after it"

@@ -18,7 +18,7 @@ from credaluq._files.tables.columns import (
 )
 from credaluq._files.tables.predictions import Predictions, find_predictions
 from credaluq._files.tables.table import Table
-from credaluq._interop.columns import Column, Sample, folded
+from credaluq._interop.columns import SAMPLE_ROWS, Column, Sample, folded
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ def sample_of(table: Table, options: Flags) -> Sample:
     id_ = find_id(table, columns, options.id)
     if id_ is not None:
         _require_plain(table, id_, "--id or --no-id")
-        columns[id_] = replace(columns[id_], cells=first_text(table, id_))
+        ids = first_text(table, id_)  # few, if they are long; then rows go by position
+        columns[id_] = replace(columns[id_], cells=[*ids, *range(len(ids), SAMPLE_ROWS)])
     return Sample(columns, id_)
 
 
