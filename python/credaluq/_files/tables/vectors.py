@@ -89,7 +89,10 @@ class VectorColumn:
                     ):
                         found[table.names[n]] = self._names(cells)
         name = table.names[self._position]
-        labels = labels_beside(found | {name: first}, name)
+        try:
+            labels = labels_beside(found | {name: first}, name)
+        except ValueError as several:
+            raise FileProblem(f"{table.path}: {several}") from None
         return None if labels is None else table.names.index(labels)
 
     @contextmanager
