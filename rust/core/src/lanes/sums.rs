@@ -163,3 +163,32 @@ pub fn mix<V: Vector>(rows: &Panel<V>, weights: &[V], out: &mut [V], watch: &Wat
     }
     Ok(())
 }
+
+/// Fills the square `out` with the product of each pair of two rows or more.
+#[simd]
+pub fn products_of_rows<V: Vector>(
+    shape: &Shape<V>,
+    rows: &Panel<V>,
+    out: &mut [V],
+    watch: &Watch,
+) -> Outcome {
+    let count = rows.count();
+    in_blocks!(count, |first, R| {
+        inlined!(shape.leaf(|shape| {
+            let own = block::<V, R>(rows, first, shape.depth);
+            for pair in 0..(first + R).div_ceil(2) {
+                let other = (2 * pair).min(count - 2);
+                let products =
+                    table::<V, Product, R, 2>(&shape, own, block(rows, other, shape.depth));
+                for r in 0..R {
+                    for c in 0..2 {
+                        out[(first + r) * count + other + c] = products[r][c];
+                        out[(other + c) * count + first + r] = products[r][c];
+                    }
+                }
+            }
+        }));
+        watch.tick(R * count * shape.depth)?;
+    });
+    Ok(())
+}

@@ -7,6 +7,7 @@ mod game;
 mod model;
 mod newton;
 mod polytope;
+mod roster;
 mod tableau;
 
 pub use game::LowestTop;

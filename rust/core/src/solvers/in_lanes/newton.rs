@@ -5,17 +5,16 @@
 
 use super::Certified;
 use super::model::Model;
+use super::roster::Roster;
 use crate::input::NumberType;
-use crate::lanes::sums::{Product, against, mix, squared_norms, table};
-use crate::lanes::{Leader, Panel, Shape, block, in_blocks, largest, pick};
+use crate::lanes::sums::{Product, against, mix, products_of_rows, squared_norms};
+use crate::lanes::{Leader, Panel, Shape, largest, pick};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::math::ln_normal;
 use crate::simd::*;
 use crate::solvers::max_entropy::FLOOR;
 
 const MOST_STEPS: usize = 16;
-/// Up to this many members all take part in every step.
-const FEW_MEMBERS: usize = 12;
 
 pub struct Newton<V: Vector> {
     /// By member.
@@ -24,27 +23,27 @@ pub struct Newton<V: Vector> {
     /// By class: the mixture, and scratch.
     q: Vec<V>,
     row: Vec<V>,
-    /// The members that take part in a step, and their differences from q, scaled by its curvature.
-    chosen: Vec<V>,
+    roster: Roster<V>,
+    /// The roster's differences from q, scaled by the curvature there.
     differences: Panel<V>,
     model: Model<V>,
 }
 
 impl<V: Vector> Newton<V> {
     pub fn new(simd: V::Simd) -> Self {
-        let (weights, gains, q, row, chosen) = Default::default();
+        let ((weights, gains, q, row), roster) = (Default::default(), Roster::new());
         Self {
             weights,
             gains,
             q,
             row,
-            chosen,
+            roster,
             differences: Panel::empty(),
             model: Model::new(simd),
         }
     }
 
-    /// Starts halfway from the member of highest entropy to the mean, where no log is extreme.
+    /// Starts between the member of highest entropy and the mean, where no log is extreme.
     #[simd]
     pub fn highest_entropy(
         &mut self,
@@ -54,7 +53,7 @@ impl<V: Vector> Newton<V> {
         open: V::Mask,
         watch: &Watch,
     ) -> Outcome<Certified<V>> {
-        self.start(shape, Leader::of(entropies).at, 0.5);
+        self.start(shape, members, Leader::of(entropies).at, 0.75, watch)?;
         self.climb(shape, members, true, open, watch)
     }
 
@@ -71,23 +70,30 @@ impl<V: Vector> Newton<V> {
         for gain in &mut self.gains {
             *gain = -*gain;
         }
-        self.start(shape, Leader::of(&self.gains).at, 0.0);
+        self.start(shape, members, Leader::of(&self.gains).at, 0.0, watch)?;
         let peak = self.climb(shape, members, false, V::Mask::splat(shape.simd, true), watch)?;
         Ok(Certified { value: -peak.value, ..peak })
     }
 
-    #[inline(always)]
-    fn start(&mut self, shape: &Shape<V>, member: V, spread: f64) {
+    #[simd]
+    fn start(
+        &mut self,
+        shape: &Shape<V>,
+        members: &Panel<V>,
+        best: V,
+        spread: f64,
+        watch: &Watch,
+    ) -> Outcome {
         let (zero, share) = (shape.all(0.0), shape.all(spread / shape.members as f64));
         self.q.resize(shape.depth, zero);
         self.row.resize(shape.depth, zero);
         self.gains.resize(shape.members, zero);
         self.weights.resize(shape.members, zero);
-        let mut position = zero;
-        for weight in &mut self.weights {
-            *weight = share + position.simd_eq(member).select(shape.all(1.0 - spread), zero);
-            position += shape.all(1.0);
+        self.roster.start(shape, members, best, &mut self.row, watch)?;
+        for (weight, answer) in self.weights.iter_mut().zip(&self.roster.answer) {
+            *weight = answer.mul_add(shape.all(1.0 - spread), share);
         }
+        Ok(())
     }
 
     #[simd]
@@ -126,10 +132,15 @@ impl<V: Vector> Newton<V> {
             if !active.any_true() {
                 break;
             }
-            self.choose(shape, value, step, active);
+            self.roster.choose(&self.gains, value, active, &mut self.model.gradient);
             self.measure_curvature(shape, members, shannon, watch)?;
             self.model.maximise(shape, goal * shape.all(0.125), active, watch)?;
-            self.take_step(shape);
+            // Far from the peak a full step may empty a class, and its log would take long to recover.
+            let caution = (gap * gap).mul_add(shape.all(0.1), shape.all(-1e-4)).min(shape.all(0.1));
+            self.take_step(
+                shape,
+                if shannon { caution.max(shape.all(0.0)) } else { shape.all(0.0) },
+            );
         }
         Ok(peak)
     }
@@ -166,42 +177,6 @@ impl<V: Vector> Newton<V> {
         Ok(value)
     }
 
-    /// Of many members, takes those with weight, and as many and eight more by their gains.
-    #[inline(always)]
-    fn choose(&mut self, shape: &Shape<V>, value: V, step: usize, active: V::Mask) {
-        let Self { weights, gains, chosen, model, .. } = self;
-        let (zero, one, never) = (shape.all(0.0), shape.all(1.0), shape.all(-1e30));
-        model.gradient.clear();
-        if shape.members <= FEW_MEMBERS {
-            for &gain in &*gains {
-                model.gradient.push(gain - value);
-            }
-            return;
-        }
-        // At the start, the weight that is spread over all members does not count.
-        let (least, mut wanted) = (shape.all(if step == 0 { 0.5 } else { 0.0 }), shape.all(8.0));
-        let priorities = weights;
-        for (priority, &gain) in priorities.iter_mut().zip(&*gains) {
-            let held = priority.simd_gt(least);
-            wanted += held.select(shape.all(2.0), zero);
-            *priority = held.select(-never, gain);
-        }
-        chosen.clear();
-        let count = V::widen(active.select(wanted, zero).reduce_max()) as usize;
-        for slot in 0..count.min(shape.members) {
-            let member = Leader::of(priorities).at;
-            let (at, mut position) = (member.indices(), zero);
-            for priority in &mut *priorities {
-                *priority = position.simd_eq(member).select(never, *priority);
-                position += one;
-            }
-            let gain = V::from_fn(shape.simd, |lane| gains[at[lane]][lane]);
-            // A slot that only other instances want must change nothing.
-            model.gradient.push(wanted.simd_gt(shape.all(slot as f64)).select(gain - value, never));
-            chosen.push(member);
-        }
-    }
-
     #[inline(always)]
     fn measure_curvature(
         &mut self,
@@ -210,7 +185,7 @@ impl<V: Vector> Newton<V> {
         shannon: bool,
         watch: &Watch,
     ) -> Outcome {
-        let Self { q, row: scales, chosen, differences, model, .. } = self;
+        let Self { q, row: scales, roster, differences, model, .. } = self;
         let count = model.gradient.len();
         for (scale, q) in scales.iter_mut().zip(&*q) {
             *scale = if shannon { shape.all(1.0) / q.sqrt() } else { shape.all(1.0) };
@@ -220,15 +195,15 @@ impl<V: Vector> Newton<V> {
         for slot in 0..count {
             let out = differences.row_mut(slot);
             let classes = q.iter().zip(&*scales);
-            if shape.members <= FEW_MEMBERS {
+            if let Some(chosen) = roster.member(slot) {
+                pick(shape, members, &chosen, out);
+                for (out, (&q, &scale)) in out.iter_mut().zip(classes) {
+                    *out = (*out - q) * scale;
+                }
+            } else {
                 for ((out, &p), (&q, &scale)) in out.iter_mut().zip(members.row(slot)).zip(classes)
                 {
                     *out = (p - q) * scale;
-                }
-            } else {
-                pick(shape, members, &chosen[slot].indices(), out);
-                for (out, (&q, &scale)) in out.iter_mut().zip(classes) {
-                    *out = (*out - q) * scale;
                 }
             }
             watch.tick(shape.depth)?;
@@ -237,54 +212,20 @@ impl<V: Vector> Newton<V> {
         products_of_rows(shape, differences, model.curvature.vectors_mut(), watch)
     }
 
+    /// Moves to the model's answer, but for a share that stays as it is.
     #[inline(always)]
-    fn take_step(&mut self, shape: &Shape<V>) {
-        let Self { weights, chosen, model, .. } = self;
+    fn take_step(&mut self, shape: &Shape<V>, stays: V) {
+        let Self { weights, roster, model, .. } = self;
         let mut total = shape.all(0.0);
-        weights.fill(total);
+        roster.answer.fill(total);
         for slot in 0..model.gradient.len() {
             let weight = model.weight(slot);
             total += weight;
-            if shape.members <= FEW_MEMBERS {
-                weights[slot] = weight;
-                continue;
-            }
-            for (lane, &member) in chosen[slot].indices()[..V::LEN].iter().enumerate() {
-                weights[member][lane] = weight[lane];
-            }
+            roster.credit(slot, weight);
         }
-        let inverse = shape.all(1.0) / total;
-        for weight in weights {
-            *weight *= inverse;
+        let factor = (shape.all(1.0) - stays) / total;
+        for (weight, &answer) in weights.iter_mut().zip(&roster.answer) {
+            *weight = answer.mul_add(factor, *weight * stays);
         }
     }
-}
-
-/// Fills the square `out` with the product of each pair of two rows or more.
-#[simd]
-fn products_of_rows<V: Vector>(
-    shape: &Shape<V>,
-    rows: &Panel<V>,
-    out: &mut [V],
-    watch: &Watch,
-) -> Outcome {
-    let count = rows.count();
-    in_blocks!(count, |first, R| {
-        inlined!(shape.leaf(|shape| {
-            let own = block::<V, R>(rows, first, shape.depth);
-            for pair in 0..(first + R).div_ceil(2) {
-                let other = (2 * pair).min(count - 2);
-                let products =
-                    table::<V, Product, R, 2>(&shape, own, block(rows, other, shape.depth));
-                for r in 0..R {
-                    for c in 0..2 {
-                        out[(first + r) * count + other + c] = products[r][c];
-                        out[(other + c) * count + first + r] = products[r][c];
-                    }
-                }
-            }
-        }));
-        watch.tick(R * count * shape.depth)?;
-    });
-    Ok(())
 }
