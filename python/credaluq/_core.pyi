@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from credaluq._engine.call import Call, Request, Sampling, WitnessArrays
 
 _Floats: TypeAlias = NDArray[np.float64]
-# The fields of `Findings`.
-_Counts: TypeAlias = dict[str, Any]
+# The fields of `Findings`, unless all are 0.
+_Counts: TypeAlias = dict[str, Any] | None
 
 VERSION: str
 LOSSES: list[str]

@@ -1,5 +1,7 @@
 """Arguments that do not fit reach the core as errors, never as panics."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,7 @@ EPISTEMIC, HARTLEY = Request("epistemic", "log", 1.0), Request("hartley", "log",
 
 
 def score(request=EPISTEMIC, sampling=None, size=6, **changes):
-    return core.score(CALL._replace(**changes), [request], sampling, [np.empty(size)])
+    return core.score(replace(CALL, **changes), [request], sampling, [np.empty(size)])
 
 
 def explain(family="epistemic", members=2):
@@ -44,7 +46,7 @@ MISFITS = {
 
 
 def test_the_calls_that_are_varied_fit():
-    assert score() == explain() == {"invalid": 0, "infinite": 0, "unclosed": 0, "widest_gap": 0}
+    assert score() is None and explain() is None
 
 
 @pytest.mark.parametrize("reason", MISFITS)

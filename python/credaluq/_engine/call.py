@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from credaluq._engine.findings import Findings
 from credaluq._engine.runtime import chosen_threads
 
-Task: TypeAlias = Callable[..., dict[str, Any]]
+Task: TypeAlias = Callable[..., dict[str, Any] | None]
 
 _NOTHING = Findings()
 
@@ -30,7 +31,8 @@ class Input(Protocol):
     def allowed_error(self) -> float: ...
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """What every task is given first. The core reads these by name."""
 
     kind: str
@@ -96,4 +98,4 @@ def run(
         progress=report,
     )
     counts = task(call, *arguments)
-    return Findings(**counts) if any(counts.values()) else _NOTHING
+    return _NOTHING if counts is None else Findings(**counts)

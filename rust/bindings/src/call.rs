@@ -19,7 +19,9 @@ pyo3::create_exception!(
     "Holds the flat index of the first invalid instance."
 );
 
-/// The core's findings, which reach Python as a dict.
+/// The core's findings reach Python as a dict, or as None if there are none.
+pub type Noticed = Option<Counts>;
+
 #[derive(IntoPyObject)]
 pub struct Counts {
     invalid: usize,
@@ -60,7 +62,7 @@ impl Call<'_> {
     pub fn run(
         self,
         task: impl FnOnce(&Sets, &Control) -> Outcome<Findings> + Send,
-    ) -> PyResult<Counts> {
+    ) -> PyResult<Noticed> {
         let Self { logits, binary, convex, smoothing, tolerance, skip_invalid, progress, .. } =
             self;
         let settings = Settings { logits, binary, convex, smoothing, tolerance, skip_invalid };
@@ -81,8 +83,9 @@ impl Call<'_> {
             heard.unwrap_or(Ok(())).map_err(|error| raised.set(error)).is_ok()
         };
         match self.arrays[0].py().detach(|| task(&sets, &Control { threads, level, poll: &poll })) {
+            Ok(findings) if findings == Findings::default() => Ok(None),
             Ok(Findings { invalid, infinite, unclosed, widest_gap }) => {
-                Ok(Counts { invalid, infinite, unclosed, widest_gap })
+                Ok(Some(Counts { invalid, infinite, unclosed, widest_gap }))
             }
             Err(Stop::Interrupted) => Err(raised.into_inner().expect("only an error interrupts")),
             Err(Stop::Invalid(instance)) => Err(InvalidInstance::new_err(instance)),

@@ -9,7 +9,7 @@ use credaluq_core::{Extreme, Loss, PointRule, SetRule, Summary, Witnesses};
 use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
-use call::{Call, Counts, level};
+use call::{Call, Noticed, level};
 use convert::*;
 
 #[pyfunction]
@@ -18,7 +18,7 @@ fn score(
     requests: Vec<Wanted>,
     sampling: Option<Sampling>,
     mut outputs: Vec<Floats>,
-) -> PyResult<Counts> {
+) -> PyResult<Noticed> {
     let requests = requests.into_iter().map(Wanted::request).collect::<PyResult<Vec<_>>>()?;
     let outputs = outputs.iter_mut().map(|out| out.as_slice_mut()).collect::<Result<_, _>>()?;
     call.run(|sets, control| sets.score(&requests, hartley_method(sampling), outputs, control))
@@ -31,7 +31,7 @@ fn describe(
     start: usize,
     stop: usize,
     mut out: Floats,
-) -> PyResult<Counts> {
+) -> PyResult<Noticed> {
     let summary = match summary {
         "probabilities" => Summary::Probabilities,
         "mean" => Summary::Mean,
@@ -48,7 +48,7 @@ fn explain(
     family: &str,
     #[pyo3(from_py_with = loss_from)] loss: Loss,
     mut out: WitnessArrays,
-) -> PyResult<Counts> {
+) -> PyResult<Noticed> {
     let extreme = match family {
         "epistemic" => Extreme::Divergence,
         "aleatoric_lower" => Extreme::LowestEntropy,
@@ -72,7 +72,7 @@ fn predict(
     rule: &str,
     costs: Option<CostArray>,
     mut out: PyReadwriteArrayDyn<i64>,
-) -> PyResult<Counts> {
+) -> PyResult<Noticed> {
     let rule = match rule {
         "mean" => PointRule::Mean,
         "maximin" => PointRule::Maximin,
@@ -88,7 +88,7 @@ fn predict_set(
     rule: &str,
     costs: Option<CostArray>,
     mut out: PyReadwriteArrayDyn<bool>,
-) -> PyResult<Counts> {
+) -> PyResult<Noticed> {
     let rule = match rule {
         "e_admissibility" => SetRule::EAdmissibility,
         "maximality" => SetRule::Maximality,
@@ -104,7 +104,7 @@ fn distance(
     call: Call,
     distributions: PyReadonlyArrayDyn<f64>,
     mut out: Floats,
-) -> PyResult<Counts> {
+) -> PyResult<Noticed> {
     let (distributions, out) = (distributions.as_slice()?, out.as_slice_mut()?);
     call.run(|sets, control| sets.distance(distributions, out, control))
 }
@@ -114,7 +114,7 @@ fn log_likelihood(
     call: Call,
     labels: PyReadonlyArrayDyn<i64>,
     mut out: Floats,
-) -> PyResult<Counts> {
+) -> PyResult<Noticed> {
     let (labels, out) = (labels.as_slice()?, out.as_slice_mut()?);
     call.run(|sets, control| sets.log_likelihood(labels, out, control))
 }

@@ -128,9 +128,8 @@ unsafe fn copy_rows<V: Vector, T: Stored>(
     let (last, tail) = (shape.classes - 1, (shape.depth - 1) * V::LEN);
     for row in out.chunks_exact_mut(shape.depth) {
         // SAFETY: whole vectors end within the classes, and the last one is clamped.
-        let value = |class: usize| {
-            V::narrow(unsafe { read::<T, false>(start.add(class * size_of::<T>())) })
-        };
+        let number = |class: usize| unsafe { read::<T, false>(start.add(class * size_of::<T>())) };
+        let value = |class: usize| V::narrow(number(class));
         for (d, out) in row[..shape.depth - 1].iter_mut().enumerate() {
             *out = V::from_fn(shape.simd, |lane| value(d * V::LEN + lane));
         }

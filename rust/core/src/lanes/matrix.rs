@@ -48,8 +48,10 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn column(&self, column: usize) -> impl Iterator<Item = f64> + use<'a> {
-        self.values[column..].iter().step_by(self.stride).take(self.rows).copied()
+        let matrix = *self;
+        (0..self.rows).map(move |row| matrix.at(row, column))
     }
 
     /// Sets `mixture` to the sum of the rows times their `weights`.

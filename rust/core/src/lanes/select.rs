@@ -113,6 +113,6 @@ pub fn pick<V: Vector>(
         chosen[lane] = &rows.row(members[lane])[..out.len()];
     }
     for (d, out) in out.iter_mut().enumerate() {
-        *out = V::from_fn(shape.simd, |lane| chosen[lane][d][lane]);
+        *out = V::diagonal(|lane| chosen[lane][d]);
     }
 }

@@ -62,7 +62,7 @@ impl<V: Vector> Shape<V> {
     pub fn entry(&self, row: &[V], classes: &[usize; MAX_LANES]) -> V {
         match self.across_classes {
             true => V::splat(self.simd, row[classes[0] / V::LEN][classes[0] % V::LEN]),
-            false => V::from_fn(self.simd, |lane| row[classes[lane]][lane]),
+            false => V::diagonal(|lane| row[classes[lane]]),
         }
     }
 

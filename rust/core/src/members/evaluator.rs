@@ -20,8 +20,8 @@ pub struct Open {
 
 pub struct Evaluator<V: Vector> {
     pub open: Open,
-    /// For each open peak, the member of highest entropy.
-    starts: [usize; GROUP],
+    /// For each peak that the lanes tried and left open, the member of highest entropy.
+    starts: Vec<usize>,
     /// The entropy of (½, ½), if there are two classes that the loss treats alike.
     even_odds: Option<V>,
     kernels: Box<dyn LossKernels<V>>,
@@ -60,7 +60,7 @@ impl<V: Vector> Evaluator<V> {
         }
         Ok(Self {
             open: Open::default(),
-            starts: [0; GROUP],
+            starts: Vec::new(),
             even_odds,
             needs_entropies: kernels.epistemic_needs_entropies() || wants_any(&of_entropies),
             kernels,
@@ -169,6 +169,7 @@ impl<V: Vector> Evaluator<V> {
         }
         if closed != open {
             self.kernels.entropies(case.tile, &mut self.entropies, watch)?;
+            self.starts.resize(GROUP, 0);
             let starts = highest(&self.entropies.values, 0..shape.members);
             slots.iter().zip(starts).for_each(|(&slot, start)| self.starts[slot] = start);
         }
@@ -190,7 +191,8 @@ impl<V: Vector> Evaluator<V> {
             gap = farthest.gap;
         }
         if self.open.peak >> slot & 1 == 1 {
-            let peak = self.kernels.peak(case, self.starts[slot], watch)?;
+            let peak =
+                self.kernels.peak(case, self.starts.get(slot).copied().unwrap_or(0), watch)?;
             let value = &mut statistics.of(self.position, HighestHullEntropy)[slot];
             *value = value.max(peak.value);
             gap = gap.max(peak.open_gap());

@@ -1,7 +1,7 @@
 //! Sets given by their members: a row for each.
 //!
 //! A `tile` holds checked, normalised rows. The `losses` run vector `kernels` over it, and hand
-//! the instances that these cannot settle to the solvers, as a `case`.
+//! what these cannot settle to the solvers as a `case`: first whole tiles, then single instances.
 
 mod case;
 mod decide;

@@ -39,16 +39,18 @@ fn runs_across_classes(members: usize, classes: usize) -> bool {
     classes > 256 || classes > 48 && members * classes > 8192
 }
 
+/// An instance in float64, and its solvers.
+type Careful<S> = (Instance<S>, Solvers<S>);
+
 pub struct Tiles<V: Vector> {
     tile: Tile<V>,
-    /// Made when an instance first needs it.
-    instance: Option<Instance<V::Simd>>,
     /// Most losses run on the tile. Costs run on each instance in float64.
     on_tiles: Vec<Evaluator<V>>,
     on_instances: Vec<Evaluator<Wide<V::Simd>>>,
-    tile_solvers: TileSolvers<V>,
-    solvers: Solvers<V::Simd>,
-    hartley: Option<Hartley<V>>,
+    /// These are made when first needed, which keeps a call on one instance short.
+    tile_solvers: Option<Box<TileSolvers<V>>>,
+    careful: Option<Box<Careful<V::Simd>>>,
+    hartley: Option<Box<Hartley<V>>>,
 }
 
 impl<V: Vector> Worker<V::Simd> for Tiles<V> {
@@ -56,7 +58,7 @@ impl<V: Vector> Worker<V::Simd> for Tiles<V> {
         let Batch { rows: members, classes, .. } = plan.batch;
         let shape = Shape::new(simd, members, classes, runs_across_classes(members, classes));
         let wide = Shape::new(simd, members, classes, true);
-        let (mut on_tiles, mut on_instances) = (Vec::new(), Vec::new());
+        let (mut on_tiles, mut on_instances) = (Vec::with_capacity(plan.needs.len()), Vec::new());
         for (position, Need { loss, .. }) in plan.needs.iter().enumerate() {
             if let Some(kernels) = losses::on_tiles(loss) {
                 on_tiles.push(Evaluator::new(kernels, plan, position, &shape, watch)?);
@@ -65,18 +67,14 @@ impl<V: Vector> Worker<V::Simd> for Tiles<V> {
                 on_instances.push(Evaluator::new(kernels, plan, position, &wide, watch)?);
             }
         }
-        let narrow = V::TYPE == NumberType::F32;
+        let hartley = |method| Hartley::new(&shape, method, watch).map(Box::new);
         Ok(Self {
             tile: Tile::new(shape, plan.needs.iter().any(|need| need.loss.needs_logs()), watch)?,
-            instance: None,
             on_tiles,
             on_instances,
-            tile_solvers: TileSolvers::new(simd),
-            solvers: Solvers::new(
-                simd,
-                if narrow { Precision::Float32 } else { Precision::Float64 },
-            ),
-            hartley: plan.hartley.map(|method| Hartley::new(&shape, method, watch)).transpose()?,
+            tile_solvers: None,
+            careful: None,
+            hartley: plan.hartley.map(hartley).transpose()?,
         })
     }
 
@@ -130,7 +128,7 @@ impl<V: Vector> Tiles<V> {
             if let Some(hartley) = &mut self.hartley {
                 let lane = first % V::LEN;
                 hartley.collect(&self.tile, lane, watch)?;
-                if end % V::LEN == 0 || end == instances.len() {
+                if end.is_multiple_of(V::LEN) || end == instances.len() {
                     let slots = first - lane..end;
                     let [values, errors] =
                         hartley.evaluate(self.tile.shape.simd, slots.len(), watch)?;
@@ -156,7 +154,9 @@ impl<V: Vector> Tiles<V> {
                 let instances = slots.map(|slot| group.instances[slot]);
                 self.tile.load(group.batch, &instances[..count], group.watch)?;
             }
-            let mut case = TileCase::new(&self.tile, &mut self.tile_solvers);
+            let solvers =
+                self.tile_solvers.get_or_insert_with(|| Box::new(TileSolvers::new(shape.simd)));
+            let mut case = TileCase::new(&self.tile, solvers);
             for evaluator in &mut self.on_tiles {
                 evaluator.climb(
                     shape.simd,
@@ -178,14 +178,18 @@ impl<V: Vector> Tiles<V> {
             open |= evaluator.open.divergence | evaluator.open.peak;
         }
         for slot in lanes_of(open & valid) {
-            let instance = match &mut self.instance {
-                Some(instance) => instance,
+            let careful = match &mut self.careful {
+                Some(careful) => careful,
                 none => {
-                    none.insert(Instance::for_instance(self.tile.shape.simd, batch, false, watch)?)
+                    let (simd, narrow) = (self.tile.shape.simd, V::TYPE == NumberType::F32);
+                    let precision = if narrow { Precision::Float32 } else { Precision::Float64 };
+                    let instance = Instance::for_instance(simd, batch, false, watch)?;
+                    none.insert(Box::new((instance, Solvers::new(simd, precision))))
                 }
             };
+            let (instance, solvers) = &mut **careful;
             instance.load(batch, &[instances[slot]], watch)?;
-            let (mut case, mut gap) = (Case::new(instance, &mut self.solvers), 0.0);
+            let (mut case, mut gap) = (Case::new(instance, solvers), 0.0);
             for evaluator in &mut self.on_tiles {
                 gap = evaluator.solve(&mut case, slot, statistics, watch)?.max(gap);
             }

@@ -52,6 +52,17 @@ pub trait Vector: SimdFloat<Self::Simd> {
         Self::all(self.token(), value)
     }
 
+    /// Each lane from that lane's own vector. Blends are quicker than moving single numbers.
+    #[inline(always)]
+    fn diagonal(vector: impl Fn(usize) -> Self) -> Self {
+        let mut picked = vector(0);
+        let lanes = Self::from_fn(picked.token(), |lane| Self::narrow(lane as f64));
+        for lane in 1..Self::LEN {
+            picked = lanes.simd_eq(picked.like(lane as f64)).select(vector(lane), picked);
+        }
+        picked
+    }
+
     #[inline(always)]
     fn lane(&self, lane: usize) -> f64 {
         Self::widen(self[lane])

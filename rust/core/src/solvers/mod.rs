@@ -87,10 +87,9 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 /// Scales weights to sum to 1, dropping negative ones. With none left, the first takes all.
 #[inline(always)]
 pub fn normalise(weights: &mut [f64]) {
-    weights.iter_mut().for_each(|weight| *weight = if *weight > 0.0 { *weight } else { 0.0 });
-    let total: f64 = weights.iter().sum();
+    let total: f64 = weights.iter().map(|weight| weight.max(0.0)).sum();
     if total > 0.0 && total.is_finite() {
-        weights.iter_mut().for_each(|weight| *weight /= total);
+        weights.iter_mut().for_each(|weight| *weight = weight.max(0.0) / total);
     } else {
         weights.fill(0.0);
         weights[0] = 1.0;

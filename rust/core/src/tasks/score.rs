@@ -16,7 +16,7 @@ pub type Slots = [f64; GROUP];
 
 /// What a worker finds for a group.
 pub struct Statistics {
-    of_needs: Vec<[Slots; Statistic::COUNT]>,
+    of_needs: Vec<Slots>,
     pub hartley: Slots,
     pub hartley_error: Slots,
 }
@@ -25,12 +25,12 @@ impl Statistics {
     /// For the need at this position in the plan.
     #[inline(always)]
     pub fn of(&mut self, need: usize, statistic: Statistic) -> &mut Slots {
-        &mut self.of_needs[need][statistic as usize]
+        &mut self.of_needs[need * Statistic::COUNT + statistic as usize]
     }
 
     fn operand(&self, need: usize, operand: Operand) -> &Slots {
         match operand {
-            Operand::Of(statistic) => &self.of_needs[need][statistic as usize],
+            Operand::Of(statistic) => &self.of_needs[need * Statistic::COUNT + statistic as usize],
             Operand::Hartley => &self.hartley,
             Operand::HartleyError => &self.hartley_error,
         }
@@ -118,11 +118,11 @@ impl<K: Scoring> Pass<'_, K> {
             (chunk, front)
         });
         let start = |watch: &Watch| {
-            let statistics = Statistics {
-                of_needs: vec![[[0.0; GROUP]; Statistic::COUNT]; plan.needs.len()],
+            let statistics = Box::new(Statistics {
+                of_needs: vec![[0.0; GROUP]; Statistic::COUNT * plan.needs.len()],
                 hartley: [0.0; GROUP],
                 hartley_error: [0.0; GROUP],
-            };
+            });
             Ok(Thread { plan: plan.clone(), worker: W::new(simd, plan, watch)?, statistics })
         };
         run(control, pieces, start, |thread, chunk, mut outputs, findings, watch| {
@@ -135,7 +135,7 @@ struct Thread<'a, W> {
     /// A copy: the caller's may share a cache line with scratch that the caller keeps writing.
     plan: Plan<'a>,
     worker: W,
-    statistics: Statistics,
+    statistics: Box<Statistics>,
 }
 
 impl<W> Thread<'_, W> {

@@ -9,11 +9,11 @@ use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 
 /// Low parts taken at once.
-const GROUP: usize = 4;
+const AT_ONCE: usize = 4;
 
 /// As many low classes as keep their table in the nearest cache.
 fn low_classes(members: usize, classes: usize) -> usize {
-    ((512 / members).clamp(GROUP, 64).ilog2() as usize).min(classes - 1)
+    ((512 / members).clamp(AT_ONCE, 64).ilog2() as usize).min(classes - 1)
 }
 
 #[simd]
@@ -26,7 +26,7 @@ pub fn sum<V: Vector>(
     let (classes, members, zero) = (centred.count(), centred.depth(), V::all(simd, 0.0));
     let low = low_classes(members, classes);
     // A row per member: its sum over each low part, then over the current high part.
-    let width = (1 << low).max(GROUP) + 1;
+    let width = (1 << low).max(AT_ONCE) + 1;
     table.reshape(simd, members, width, watch)?;
     for member in 0..members {
         let sums = table.row_mut(member);
@@ -47,21 +47,21 @@ pub fn sum<V: Vector>(
             table.row_mut(member)[width - 1] = sum;
         }
         let mut total = zero;
-        for group in 0..(width - 1) / GROUP {
+        for run in 0..(width - 1) / AT_ONCE {
             // The differences sum to 0 over the members, so 0 lies between their extremes.
-            let (mut most, mut least) = ([zero; GROUP], [zero; GROUP]);
+            let (mut most, mut least) = ([zero; AT_ONCE], [zero; AT_ONCE]);
             for sums in table.vectors().chunks_exact(width) {
-                let (parts, high_sum) = (&sums[group * GROUP..][..GROUP], sums[width - 1]);
-                for n in 0..GROUP {
+                let (parts, high_sum) = (&sums[run * AT_ONCE..][..AT_ONCE], sums[width - 1]);
+                for n in 0..AT_ONCE {
                     let difference = parts[n] + high_sum;
                     (most[n], least[n]) = (most[n].max(difference), least[n].min(difference));
                 }
             }
             let (mut gains, mut losses) = (zero, zero);
-            for n in 0..GROUP {
+            for n in 0..AT_ONCE {
                 // Two classes have only two low parts.
                 if n < 1 << low {
-                    let size = (high.count_ones() + (group * GROUP + n).count_ones()) as usize;
+                    let size = (high.count_ones() + (run * AT_ONCE + n).count_ones()) as usize;
                     gains = most[n].mul_add(V::splat(simd, weights[size]), gains);
                     losses = least[n].mul_add(V::splat(simd, weights[classes - size]), losses);
                 }

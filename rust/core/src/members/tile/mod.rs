@@ -25,7 +25,7 @@ pub struct Tile<V: Vector> {
     pub may_have_zeros: bool,
     /// Scratch for the members that are normalised together.
     sums: Vec<V>,
-    group_size: usize,
+    band_size: usize,
     /// For each member, a row's worth of input that a later tile will read. Asking for it while
     /// this one is normalised hides the wait for memory.
     upcoming: Vec<*const u8>,
@@ -37,11 +37,11 @@ pub type Instance<S> = Tile<Wide<S>>;
 impl<V: Vector> Tile<V> {
     pub fn new(shape: Shape<V>, with_logs: bool, watch: &Watch) -> Outcome<Self> {
         let logged = if with_logs { shape.members } else { 0 };
-        let group_size = Self::members_per_group(&shape);
+        let band_size = Self::members_per_band(&shape);
         Ok(Self {
             shape,
-            sums: vec![shape.all(0.0); group_size],
-            group_size,
+            sums: vec![shape.all(0.0); band_size],
+            band_size,
             upcoming: vec![std::ptr::null(); shape.members],
             probabilities: Panel::new(shape.simd, shape.members, shape.depth, watch)?,
             logs: Panel::new(shape.simd, logged, shape.depth, watch)?,

@@ -1,7 +1,7 @@
 //! Turns the numbers as read into distributions and their logarithms, checking as it goes.
 //!
-//! Each stage runs over a group of members before the next begins. So the processor is not left
-//! waiting for one member's sum and division, and the group stays in the nearest cache.
+//! Each stage runs over a band of members before the next begins. So the processor is not left
+//! waiting for one member's sum and division, and the band stays in the nearest cache.
 
 use std::ops::Range;
 
@@ -12,10 +12,10 @@ use crate::runtime::{Outcome, Watch};
 use crate::simd::math::{exp, exp_normal, exp_normal_limit, ln, ln_normal};
 use crate::simd::*;
 
-const VECTORS_PER_GROUP: usize = 256;
+const VECTORS_PER_BAND: usize = 256;
 
 /// Some members' rows, with the values that the stages pass on.
-struct Group<'a, V> {
+struct Band<'a, V> {
     rows: &'a mut [V],
     logs: &'a mut [V],
     sums: &'a mut [V],
@@ -38,18 +38,18 @@ impl<V: Vector> Tile<V> {
         let mut valid = V::Mask::splat(shape.simd, true);
         let mut first = 0;
         while first < shape.members {
-            let members = first..shape.members.min(first + self.group_size);
+            let members = first..shape.members.min(first + self.band_size);
             first = members.end;
             watch.tick(members.len() * shape.depth)?;
-            let mut group = self.group(members);
+            let mut band = self.band(members);
             let (checked, normal) = match (settings.logits, with_logs) {
-                (true, true) => group.of_logits::<true>(&shape),
-                (true, false) => group.of_logits::<false>(&shape),
-                (false, true) => group.of_probabilities::<true>(&shape, settings.tolerance),
-                (false, false) => group.of_probabilities::<false>(&shape, settings.tolerance),
+                (true, true) => band.of_logits::<true>(&shape),
+                (true, false) => band.of_logits::<false>(&shape),
+                (false, true) => band.of_probabilities::<true>(&shape, settings.tolerance),
+                (false, false) => band.of_probabilities::<false>(&shape, settings.tolerance),
             };
             if smoothed {
-                group.smooth(&shape, settings.smoothing);
+                band.smooth(&shape, settings.smoothing);
             }
             valid &= checked;
             self.may_have_zeros |= !normal;
@@ -65,24 +65,24 @@ impl<V: Vector> Tile<V> {
     pub fn refresh_logs(&mut self, watch: &Watch) -> Outcome {
         let shape = self.shape;
         for member in 0..self.log_offsets.len() {
-            let mut group = self.group(member..member + 1);
-            group.sums[0] = shape.all(1.0);
-            group.take_logs::<false>(&shape);
-            group.divide_by_sums::<true>(&shape);
+            let mut band = self.band(member..member + 1);
+            band.sums[0] = shape.all(1.0);
+            band.take_logs::<false>(&shape);
+            band.divide_by_sums::<true>(&shape);
             self.may_have_zeros = true;
             watch.tick(shape.depth)?;
         }
         Ok(())
     }
 
-    pub(super) fn members_per_group(shape: &Shape<V>) -> usize {
-        (VECTORS_PER_GROUP / shape.depth).clamp(1, shape.members)
+    pub(super) fn members_per_band(shape: &Shape<V>) -> usize {
+        (VECTORS_PER_BAND / shape.depth).clamp(1, shape.members)
     }
 
     #[inline(always)]
-    fn group(&mut self, members: Range<usize>) -> Group<'_, V> {
+    fn band(&mut self, members: Range<usize>) -> Band<'_, V> {
         let vectors = members.start * self.shape.depth..members.end * self.shape.depth;
-        Group {
+        Band {
             rows: &mut self.probabilities.vectors_mut()[vectors.clone()],
             logs: self.logs.vectors_mut().get_mut(vectors).unwrap_or_default(),
             sums: &mut self.sums[..members.len()],
@@ -110,7 +110,7 @@ fn row_of<'a, V: Vector>(rows: &'a mut [V], member: usize, shape: &Shape<V>) -> 
     &mut rows[member * shape.depth..][..shape.depth]
 }
 
-impl<V: Vector> Group<'_, V> {
+impl<V: Vector> Band<'_, V> {
     /// Gives the valid lanes, and whether every probability was a normal number.
     #[inline(always)]
     fn of_probabilities<const LOGS: bool>(

@@ -115,7 +115,7 @@ impl<V: Vector> Polytope<V> {
             *out = value.mul_add(update, kept).max(zero);
             positions += step;
         }
-        let price = V::from_fn(shape.simd, |lane| gains[rows[lane]][lane]) * inverse;
+        let price = V::diagonal(|lane| gains[rows[lane]]) * inverse;
         let mut position = zero;
         for (gain, &entry) in gains.iter_mut().zip(&tableau.column) {
             let moved = position.simd_eq(row).select(-price, (-price).mul_add(entry, *gain));

@@ -4,15 +4,15 @@
 //! so each walk starts where the last ended, and each vertex admits every action that is tight
 //! there. A verdict stands only if the payoffs themselves bear it out.
 
+mod walk;
+
 use super::TIE;
 use super::rivals::Rivals;
-use crate::lanes::{Leader, Matrix, Panel, Shape};
+use crate::lanes::{Matrix, Panel, Shape};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::in_lanes::Polytope;
-use crate::solvers::{Game, Hull, normalise, reset};
-
-const MOST_GUESSES: usize = 4;
+use crate::solvers::{Game, reset};
 
 /// What brings one member's payoffs into (0, 1], which changes no action's chance to be on top.
 struct Unit {
@@ -156,90 +156,5 @@ impl<S: Simd> Contest<S> {
         self.weights.clone_from(&self.game.weights);
         // A lead of exactly the threshold, give or take rounding, is a tie.
         Ok((lead.upper <= 1.01 * TIE).then_some(true))
-    }
-
-    #[simd]
-    fn walk(&mut self, simd: S, position: usize, watch: &Watch) -> Outcome<Option<bool>> {
-        if self.guess(simd, position, watch)? {
-            return Ok(Some(true));
-        }
-        self.polytope.aim_at(position);
-        self.polytope.climb(simd, SimdMask::splat(simd, true), watch)?;
-        for (member, weight) in self.weights.iter_mut().enumerate() {
-            *weight = self.polytope.amount(member, 0) * self.units[member].factor;
-        }
-        if self.rival_of(simd, position, watch)?.is_none() {
-            return Ok(Some(true));
-        }
-
-        let Self { polytope, scratch: rival, .. } = self;
-        let payoffs = self.payoffs.matrix(self.actions.len());
-        reset(rival, payoffs.rows, 0.0);
-        let total: f64 = polytope.prices(0).map(|(_, price)| price).sum();
-        for (action, price) in polytope.prices(0) {
-            let share = price / total;
-            rival
-                .iter_mut()
-                .zip(payoffs.column(action))
-                .for_each(|(sum, payoff)| *sum += share * payoff);
-        }
-        let beats = total > 0.0
-            && rival.iter().zip(payoffs.column(position)).all(|(its, own)| its - own > TIE);
-        if beats {
-            self.rivals.add(rival.iter().copied());
-        }
-        Ok(beats.then_some(false))
-    }
-
-    /// Most actions that are on top anywhere are so for the members that favour them, once these
-    /// have been weighed against a rival or two. A try costs a fraction of a pivot.
-    #[inline(always)]
-    fn guess(&mut self, simd: S, position: usize, watch: &Watch) -> Outcome<bool> {
-        let own = |member, this: &Self| this.payoffs.row(member)[position / 4][position % 4];
-        self.weights.clear();
-        for (member, unit) in self.units.iter().enumerate() {
-            let lead = (own(member, self) - unit.mean).max(0.0) * unit.factor;
-            self.weights.push(lead * lead * unit.factor);
-        }
-        for _ in 0..MOST_GUESSES {
-            let Some(rival) = self.rival_of(simd, position, watch)? else { return Ok(true) };
-            let (payoffs, mut lag, mut length) =
-                (self.payoffs.matrix(self.actions.len()), 0.0, 1e-100);
-            self.scratch.clear();
-            for (member, (unit, weight)) in self.units.iter().zip(&self.weights).enumerate() {
-                let lead = payoffs.at(member, position) - payoffs.at(member, rival);
-                let step = if payoffs.at(member, position) > unit.mean {
-                    lead * unit.factor.powi(2)
-                } else {
-                    0.0
-                };
-                (lag, length) = (lag - weight * lead, length + step * lead);
-                self.scratch.push(step);
-            }
-            // Half as far again as would draw level.
-            let stride = 1.5 * lag / length;
-            self.weights
-                .iter_mut()
-                .zip(&self.scratch)
-                .for_each(|(weight, step)| *weight += stride * step);
-        }
-        Ok(false)
-    }
-
-    /// Admits what is on top for the present weights. Unless `position` is, names one that is.
-    #[inline(always)]
-    fn rival_of(&mut self, simd: S, position: usize, watch: &Watch) -> Outcome<Option<usize>> {
-        normalise(&mut self.weights);
-        let hull = Hull::new(simd, self.actions.len(), self.payoffs.vectors());
-        hull.mix(&self.weights, &mut self.mixture, watch)?;
-        let leader = Leader::of(&self.mixture);
-        let top = leader.top.reduce_max();
-        let mixture = Matrix::of_vectors(&self.mixture, self.actions.len()).row(0);
-        for (admitted, payoff) in self.admitted.iter_mut().zip(mixture) {
-            *admitted |= top - payoff <= TIE;
-        }
-        let lane = leader.top.simd_eq(top).to_bitmask().trailing_zeros() as usize % 4;
-        let on_top = top - mixture[position] <= TIE;
-        Ok((!on_top).then_some((4 * leader.at[lane] as usize + lane).min(mixture.len() - 1)))
     }
 }
