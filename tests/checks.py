@@ -24,10 +24,11 @@ def confident_slack(family, loss, value, entropy, dtype):
     floor = 1e-14 + 2e-10 * family.endswith("upper")
     if loss == "log":
         return floor + 100 * eps * (value + entropy)
-    # A probability near 1 is off by about eps, and so is a distance that it is part of.
+    # A probability near 1 inherits half an eps from each of a dozen terms of its row's total.
+    rounding = 6 * eps
     if family == "epistemic" and loss != "zero_one":
-        return floor + 100 * eps * value + 4 * eps * (np.sqrt(abs(value)) + eps)
-    return floor + 6 * eps * max(1, value)
+        return floor + 100 * eps * value + rounding * (2 * np.sqrt(abs(value)) + rounding)
+    return floor + rounding * max(1, value)
 
 
 def assert_between(values, lower, upper, tolerance=1e-9, what=""):
