@@ -28,7 +28,8 @@ def confident_slack(family, loss, value, entropy, dtype):
     rounding = 6 * eps
     if family == "epistemic" and loss != "zero_one":
         return floor + 100 * eps * value + rounding * (2 * np.sqrt(abs(value)) + rounding)
-    return floor + rounding * max(1, value)
+    # Brier entropy squares it.
+    return floor + rounding * (2 if loss == "brier" else 1) * max(1, value)
 
 
 def assert_between(values, lower, upper, tolerance=1e-9, what=""):

@@ -62,9 +62,10 @@ fn divergence<S: Simd>(
     let farthest =
         kernels.farthest(&mut Case::new(instance, solvers), batch.settings.convex, watch)?;
     out.truth[farthest.truth] = 1.0;
-    match farthest.prediction {
-        Some(member) => out.prediction[member] = 1.0,
-        None => out.prediction.copy_from_slice(solvers.choices.weights()),
+    if let Some(member) = farthest.prediction {
+        out.prediction[member] = 1.0;
+    } else if let Some(action) = farthest.action {
+        out.prediction.copy_from_slice(solvers.choices.leading_weights(action, watch)?);
     }
     findings.infinite += usize::from(farthest.value.is_infinite());
     findings.note_gap(farthest.gap);

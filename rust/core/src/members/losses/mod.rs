@@ -55,7 +55,7 @@ impl<V: Vector> Entropies<V> {
 pub struct Farthest {
     pub value: f64,
     pub truth: usize,
-    /// A member, or else the mixture in the solvers' `choices.weights`.
+    /// A member, or else the solvers' `choices` have a mixture that takes the action.
     pub prediction: Option<usize>,
     pub action: Option<usize>,
     /// How much larger the true value could be.

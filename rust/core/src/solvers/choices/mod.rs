@@ -52,6 +52,14 @@ impl<S: Simd> Choices<S> {
         &self.contest.weights
     }
 
+    /// As `weights`, but with `action` clear of the others where it can be.
+    pub fn leading_weights(&mut self, action: usize, watch: &Watch) -> Outcome<&[f64]> {
+        if let Some(position) = self.contest.actions.iter().position(|&other| other == action) {
+            self.contest.seek_lead(position, watch)?;
+        }
+        Ok(self.weights())
+    }
+
     /// Sets for each action whether `rule` keeps it. Says whether any was left undecided; such an
     /// action is kept if it is maximal.
     pub fn keep(

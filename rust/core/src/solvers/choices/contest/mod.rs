@@ -12,7 +12,7 @@ use crate::lanes::{Matrix, Panel, Shape};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::in_lanes::Polytope;
-use crate::solvers::{Game, reset};
+use crate::solvers::{Bracket, Game, reset};
 
 /// What brings one member's payoffs into (0, 1], which changes no action's chance to be on top.
 struct Unit {
@@ -143,12 +143,7 @@ impl<S: Simd> Contest<S> {
         }
         // Rounding has gathered in the tableau, or the action is near a tie.
         self.restart(self.simd, watch)?;
-        let lead = self.game.solve(
-            self.payoffs.matrix(self.actions.len()),
-            Some(position),
-            |lead| lead.upper <= TIE || lead.lower > TIE,
-            watch,
-        )?;
+        let lead = self.play(position, watch)?;
         if lead.lower > TIE {
             self.rivals.add(self.game.reply.iter().copied());
             return Ok(Some(false));
@@ -156,5 +151,24 @@ impl<S: Simd> Contest<S> {
         self.weights.clone_from(&self.game.weights);
         // A lead of exactly the threshold, give or take rounding, is a tie.
         Ok((lead.upper <= 1.01 * TIE).then_some(true))
+    }
+
+    /// A walk stops where its action first ties for the top. This finds it a clear lead, if any.
+    pub fn seek_lead(&mut self, position: usize, watch: &Watch) -> Outcome {
+        if self.play(position, watch)?.upper < 0.0 {
+            self.weights.clone_from(&self.game.weights);
+        }
+        Ok(())
+    }
+
+    /// Bounds on the least lead that the other actions have over this one.
+    fn play(&mut self, position: usize, watch: &Watch) -> Outcome<Bracket> {
+        let payoffs = self.payoffs.matrix(self.actions.len());
+        self.game.solve(
+            payoffs,
+            Some(position),
+            |lead| lead.upper <= TIE || lead.lower > TIE,
+            watch,
+        )
     }
 }
