@@ -76,4 +76,10 @@ def explain(sets: Sets, measure: str, *, losses: Mapping[str, Loss] | None = Non
     else:
         batch.run(core.explain, family, loss, out).warn()
     charges_action = isinstance(loss, np.ndarray) or loss == "zero_one"
-    return Witness(**out._asdict() | {"action": out.action if charges_action else None})
+    return Witness(
+        value=out.value,
+        truth=out.truth,
+        prediction=out.prediction,
+        action=out.action if charges_action else None,
+        gap=out.gap,
+    )
