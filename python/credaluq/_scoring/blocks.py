@@ -48,12 +48,14 @@ class BlockScorer:
 
         An error counts positions from `start`, and axes by their numbers in the whole, `axes`.
         """
-        options = {**self.options, "where": where}
+        options: dict[str, Any] = {**self.options, "where": where}
         with collected_warnings() as doubts:
             if self.binary:
-                sets = CredalSet.from_binary(predictions[..., 0], **options | {"member_axis": -1})
+                options.update(member_axis=-1)
+                sets = CredalSet.from_binary(predictions[..., 0], **options)
             else:
-                sets = CredalSet(predictions, **options | {"member_axis": -2, "class_axis": -1})
+                options.update(member_axis=-2, class_axis=-1)
+                sets = CredalSet(predictions, **options)
         sets = sets_of(batch_of(sets).changed(axes=axes))
         return self.score_sets(sets, doubts, start)
 
