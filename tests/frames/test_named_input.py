@@ -240,3 +240,60 @@ def test_structs_name_their_classes():
             cq.CredalSet([first, turned])
         with pytest.raises(ValueError, match="another order"):
             cq.distance([first, second], turned)
+
+
+@pytest.mark.parametrize(
+    "dims",
+    ["x sample class", "pixel mc_sample k", "foo posterior_samples k", "user model item"],
+)
+def test_names_that_agree_with_the_usual_order(xr, dims):
+    check(xr.DataArray(np.stack([A, B], 1), dims=dims.split()))
+    check([xr.DataArray(x, dims=dims.split()[::2]) for x in (A, B)])
+
+
+def test_a_vague_name_alone_does_not_move_the_classes(xr):
+    both = xr.DataArray(np.stack([A, B], 1), dims=["target", "model", "k"])
+    for given in (both, [both[:, 0], both[:, 1]]):
+        with pytest.raises(ValueError, match=r"class_axis='target'.* or class_axis='k'"):
+            cq.CredalSet(given, logits=True)
+        check(given, class_axis="k")
+    check(both.rename(target="row", k="target").T)
+    check(xr.concat([xr.DataArray(x, dims=["x", "class"]) for x in (A, B)], pd.Index([1, 2])))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [([7, 8], ["7", "8"]), ([0.1, 0.3], np.float32([0.1, 0.3])), (["u", "v"], ["U", "V"])],
+)
+def test_coordinates_that_are_spelt_otherwise(pair, ours, theirs):
+    a, b = pair[0].assign_coords(sample=ours), pair[1].assign_coords(sample=theirs)
+    check([a, b])
+    check([a, b[::-1]])
+
+
+def test_coordinates_that_name_nothing(pair):
+    a, b = pair
+    check([a, b.assign_coords({"class": range(3)})])
+    twice = [part.assign_coords({"class": ["crane", "crane", "eel"]}) for part in pair]
+    check(twice)
+    assert cq.CredalSet(twice).classes is None
+    # In float32 these would all be one number.
+    late = [a.assign_coords(sample=[1e9, 1e9 + 1]), b.assign_coords(sample=[1e9 + 1, 1e9 + 2])]
+    with pytest.raises(ValueError, match="lacks"):
+        cq.CredalSet(late)
+
+
+def test_any_member_may_bring_the_names(xr, pair):
+    a, b = pair
+    bare = xr.DataArray(A, dims=a.dims)
+    check([bare, b, b[::-1, ::-1]])
+    assert cq.CredalSet([bare, b]).ids.tolist() == [7, 8]
+    check([a, b.to_pandas()[::-1]])
+    with pytest.raises(ValueError, match="another order"):
+        cq.CredalSet([a, b[:, ::-1].to_pandas()])
+    with pytest.raises(ValueError, match="has 8, which the first lacks"):
+        cq.CredalSet([a.assign_coords(sample=[7, 7]), b])
+    a, b = (xr.DataArray(x, {"name": ("k", CLASSES)}, ["row", "k"]) for x in (A, B))
+    check([a, b])
+    with pytest.raises(ValueError, match="coordinate 'name' in another order"):
+        cq.CredalSet([a, b[:, ::-1]])

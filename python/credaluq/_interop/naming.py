@@ -29,12 +29,13 @@ def _words(words: str) -> re.Pattern[str]:
 
 # In each list, a name that fits an earlier pattern wins.
 MEMBERS = (
-    _words("member|model|ensemble|estimator|realization|network"),
+    _words("member|model|ensemble|estimator|realization|network|concat|(mc|posterior)_sample"),
     _words("seed|fold|run|draw|chain|tree|net|checkpoint|number|particle"),
 )
 CLASSES = (_words("class|classe|category|categorie"), _words("label|target|outcome|vocab"))
 INSTANCES = (
     _words("instance|sample|row|obs|observation|example|item|id|index|batch|image|case|time|dim_0"),
+    _words("x|y|i|n|data|input|point|pixel|token|position|patient|subject|user|query|document"),
 )
 
 
@@ -99,10 +100,31 @@ def in_order(value: Any, dims: Sequence[Dim] | None, name: str) -> Any:
     for (_, wanted, _), (dim, given, _) in zip(dims, dims_of(value) or (), strict=True):
         if wanted is not None and given is not None:
             rows = _places(wanted, given)
+            if rows is not None and (rows < 0).any():
+                rows = _loose_places(wanted, given, rows)
             if rows is not None:
                 _require_all(rows, wanted, f"{name}, along {dim!r},", ".values")
                 value = value.isel({dim: rows})
     return value
+
+
+def _loose_places(
+    wanted: NDArray[Any], given: NDArray[Any], exact: NDArray[np.intp]
+) -> NDArray[np.intp] | None:
+    """`_places` for labels that are spelt otherwise: 7 and "7", or float32 and float64."""
+    both = (wanted, given)
+    if all(labels.dtype.kind == "f" for labels in both):
+        ours, theirs = (labels.astype(np.float32) for labels in both)
+    else:
+        ours, theirs = (np.array([folded(str(label)) for label in labels]) for labels in both)
+    if len(np.unique(ours)) < len(ours):
+        return exact
+    rows = _places(ours, theirs)
+    # Beside words, numbers that only count are no names.
+    has_words = any(labels.dtype.kind in "OUT" for labels in both)
+    counts = any(np.array_equal(labels, np.arange(len(wanted))) for labels in both)
+    unrelated = rows is not None and len(wanted) == len(given) and (rows == _ABSENT).all()
+    return None if unrelated and has_words and counts else rows
 
 
 def _pandas_rows(value: Any, dim: Dim, name: str) -> NDArray[np.intp] | None:

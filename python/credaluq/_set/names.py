@@ -42,9 +42,9 @@ def names_of(
     dims = _best_dims([part for _, part in named])
     if dims is None:
         return Names(classes, tables=frames)
-    if class_axis is not None and class_axis < len(dims) and classes is None:
-        labels = dims[class_axis].labels
-        classes = None if labels is None else labels.tolist()
+    labels = dims[class_axis].labels if class_axis is not None and class_axis < len(dims) else None
+    if labels is not None and classes is None and len(set(labels.tolist())) == len(labels):
+        classes = labels.tolist()  # labels that repeat do not name the classes
     # A pandas column of lists has more axes than it names.
     own = tuple(dims[a] if a is not None and a < len(dims) else Dim() for a in axes[:-2])
     ids = own[0].labels if len(own) == 1 else None
@@ -56,7 +56,7 @@ def _says_anything(dim: Dim) -> bool:
 
 
 def _best_dims(parts: Sequence[Any]) -> tuple[Dim, ...] | None:
-    first = next(filter(is_xarray, parts), None)
+    first = max(filter(is_xarray, parts), key=lambda part: len(part.indexes), default=None)
     return dims_of(next(filter(is_pandas, parts), None) if first is None else first)
 
 
