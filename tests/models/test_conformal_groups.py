@@ -138,6 +138,17 @@ def test_misuse_of_groups_names_the_mend():
     assert not hasattr(LabelSets(), "threshold_")
 
 
+def test_what_is_no_list_of_groups_never_passes_for_one_group():
+    sets, labels, truth, groups = two_sites()
+    by_row = dict(enumerate(groups))
+    for rule, targets in ((LabelSets(), labels), (CredalRegion(), truth)):
+        with pytest.raises(ValueError, match="a column's values, not its name"):
+            rule.fit(sets, targets, groups="site")
+        for given in (map(str, groups), (g for g in groups), by_row, by_row.values(), set(groups)):
+            with pytest.raises(TypeError, match="Give a list or array"):
+                rule.fit(sets, targets, groups=given)
+
+
 def test_label_sets_hold_only_their_mask():
     row = np.random.default_rng(0).normal(size=(1, 2, 20_000)).astype(np.float32)
     sets = cq.CredalSet(np.broadcast_to(row, (300, 2, 20_000)), logits=True)

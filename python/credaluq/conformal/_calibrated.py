@@ -57,6 +57,11 @@ class Calibrated(Savable):
         names, cells, width = None, np.zeros(batch.shape, np.intp), 1
         if groups is not None:
             names, cells = grouped(batch, groups)
+            if batch.size > 1 and np.ndim(groups) == 0:
+                raise ValueError(
+                    f"groups is the one name {groups!r}, so there is nothing to calibrate apart. "
+                    "Give each instance's group: a column's values, not its name."
+                )
             if not names:
                 raise ValueError("The sets are empty or all masked, so there is no group to fit.")
         if labels is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,12 @@ def grouped(batch: Batch, groups: Any) -> tuple[list[Any], NDArray[np.intp]]:
 
 
 def _checked_groups(batch: Batch, groups: Any) -> NDArray[Any]:
+    # NumPy would take any of these for one name, shared by every instance.
+    if isinstance(groups, Iterator | Mapping | Set | ValuesView):
+        raise TypeError(
+            f"groups is a {type(groups).__name__}. Give a list or array, with one name or number "
+            "per instance."
+        )
     # NumPy would turn a list's 1 into "1" beside a string.
     given = per_instance(batch, groups, "groups") if is_array(groups) else np.array(groups, object)
     if given.shape not in (batch.shape, ()):
