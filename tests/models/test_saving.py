@@ -120,12 +120,21 @@ def test_a_reformatted_file_loads_and_an_edited_one_does_not(rule_file):
     assert cq.load(rule_file).threshold_ == 199 / 8
     for change, message in (
         ({"max_error": 0.01}, "damaged.*checksum"),
+        ({"class": "LabelSets"}, "damaged.*checksum"),
         ({"format": 2}, "Abstain was saved in format 2.*Upgrade"),
-        ({"class": "Oracle"}, "'Oracle'.*upgrade"),
+        ({"class": "Oracle"}, "'Oracle'.*upgrade.*damaged"),
     ):
         rule_file.write_text(json.dumps(document | change))
         with pytest.raises(ValueError, match=message):
             cq.load(rule_file)
+
+
+def test_a_rule_cannot_pass_for_another_class_with_the_same_fields(tmp_path):
+    path = tmp_path / "rule.json"
+    LabelSets().fit(SETS, LABELS).save(path)
+    path.write_text(path.read_text().replace("LabelSets", "CredalRegion"))
+    with pytest.raises(ValueError, match="checksum"):
+        cq.load(path)
 
 
 class Marks:

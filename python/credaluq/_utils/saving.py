@@ -58,8 +58,8 @@ class Savable(ABC):
         path, state = os.fsdecode(path), self.__getstate__()
         arrays: _Arrays = {}
         as_json = path.lower().endswith(".json")
-        plain = _encoded(state, None if as_json else arrays)
-        document = {"class": self._format.name, **plain, "sha256": _checksum(plain, arrays)}
+        plain = {"class": self._format.name} | _encoded(state, None if as_json else arrays)
+        document = plain | {"sha256": _checksum(plain, arrays)}
         text = (json.dumps(document, indent=1, allow_nan=False) + "\n").encode()
         with replacing(path) as file:
             if arrays or path.lower().endswith(".npz"):
@@ -76,11 +76,12 @@ def restored(path: Path, classes: Mapping[str, type[Savable]]) -> Savable:
             plain, arrays = _read(file)
         except _DAMAGE as error:
             raise _damaged(path, str(error)) from error
-    name, checksum = plain.pop("class"), plain.pop("sha256", None)
+    name, checksum = plain["class"], plain.pop("sha256", None)
     if name not in classes:
         raise ValueError(
             f"{path} holds a {name!r:.60}, and this release of credaluq loads "
-            f"{', '.join(classes)}. If a later release saved it, upgrade credaluq."
+            f"{', '.join(classes)}. If a later release saved it, upgrade credaluq; if not, it is "
+            "damaged."
         )
     # A later format may have another checksum, so it is refused first, by `read`.
     if plain["format"] > classes[name]._format.version:
@@ -88,6 +89,7 @@ def restored(path: Path, classes: Mapping[str, type[Savable]]) -> Savable:
     try:
         if checksum != _checksum(plain, arrays):
             raise ValueError("its contents do not match their checksum")
+        del plain["class"]
         fitted = object.__new__(classes[name])
         fitted.__setstate__(_decoded(plain, arrays))
     except _DAMAGE as error:
