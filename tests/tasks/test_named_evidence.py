@@ -75,6 +75,20 @@ def test_correct_follows_the_scores(shuffled):
         assert rule.threshold_ == Abstain(0.05).fit(scores, correct).threshold_
 
 
+def test_spread_follows_the_scores(sets):
+    scores, options = TRUTH[SHUFFLE, 0], {"n": 6, "candidates": 10}
+    ids = np.array(IDS)[SHUFFLE]
+    features = (pd.DataFrame(TRUTH, IDS), xr.DataArray(TRUTH, {"id": IDS, "feature": range(3)}))
+    for named in (pd.Series(scores, ids), xr.DataArray(scores, {"id": ids})):
+        for spread, plain in ((sets, MEMBERS), *((each, TRUTH) for each in features)):
+            assert_array_equal(
+                cq.active.select(named, spread=spread, **options),
+                cq.active.select(scores, spread=plain[SHUFFLE], **options),
+            )
+    with pytest.raises(ValueError, match="lacks 'stranger'"):
+        cq.active.select(pd.Series(scores, ["stranger", *IDS[1:]]), spread=sets, **options)
+
+
 def test_the_report_names_rows_by_their_ids(sets, shuffled):
     page = Page(cq.report(sets, labels=shuffled(LABELS), measures="epistemic_log").html)
     assert page.facts["Accuracy"] == f"{np.mean(cq.predict(MEMBERS) == LABELS):.2%}"

@@ -11,8 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from credaluq._set import CredalSet, as_sets
-
-_PLAIN_MEASURES = ("least_confidence", "margin", "predictive_entropy")
+from credaluq.evaluate._inputs import PLAIN_MEASURES
 
 Predictor = Callable[[Any, Any], CredalSet]
 
@@ -58,13 +57,13 @@ def _predictor(learner: Any, measure: object) -> Predictor:
             f"{subject} has no predict_credal method and no predict_proba. scikit-learn's "
             "CalibratedClassifierCV gives probabilities to a classifier that has only scores."
         )
-    if measure not in _PLAIN_MEASURES and _uses_sklearn():
+    if measure not in PLAIN_MEASURES and _uses_sklearn():
         from credaluq.sklearn import predict_credal
         from credaluq.sklearn._ensembles import has_members
 
         if has_members(learner):
             return predict_credal
-    if measure in _PLAIN_MEASURES or callable(measure):
+    if measure in PLAIN_MEASURES or callable(measure):
         return lambda fitted, X: CredalSet([fitted.predict_proba(X)])
     raise TypeError(
         f"{subject} has no predict_credal method and no members, which {measure!r} needs. Pass "

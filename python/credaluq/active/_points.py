@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from credaluq._interop.arrays import Floats, as_floats
+from credaluq._interop.naming import Dim, dims_of, in_order
 from credaluq._set import CredalSet
 from credaluq._utils.errors import InvalidPrediction
-from credaluq.active._rows import Indices, Rows
+from credaluq.active._rows import Indexable, Indices
 
 # Points that would hold more numbers than this (64 MB) are projected to fewer coordinates.
 MOST_NUMBERS = 2**23
@@ -18,15 +21,15 @@ _FEWEST_COORDINATES, _MOST_COORDINATES = 128, 512
 _NUMBERS_IN_A_CHUNK = 2**20
 
 
-def checked_spread(spread: Any, count: int) -> CredalSet | Rows:
+def checked_spread(spread: Any, count: int) -> CredalSet | Indexable:
     """`spread`, with a set or a row of features for each of `count` scores."""
     if isinstance(spread, list | tuple) and spread and getattr(spread[0], "ndim", 0) == 2:
         spread = CredalSet(spread)  # One array for each member.
     if isinstance(spread, CredalSet):
-        checked: CredalSet | Rows = spread
+        checked: CredalSet | Indexable = spread
         shape = spread.shape
-    elif Rows.fits(spread):
-        checked = Rows(spread)
+    elif Indexable.fits(spread):
+        checked = Indexable(spread)
         shape = (len(checked),)
     else:
         raise TypeError(
@@ -41,7 +44,25 @@ def checked_spread(spread: Any, count: int) -> CredalSet | Rows:
     return checked
 
 
-def points_of(spread: CredalSet | Rows, positions: Indices, rng: np.random.Generator) -> Floats:
+def places_in(spread: Any, scores: Any) -> Indices | None:
+    """Each score's row of `spread`, if both name their rows."""
+    wanted = _row_names(scores)
+    given = spread.ids if isinstance(spread, CredalSet) else _row_names(spread)
+    if wanted is None or given is None:
+        return None
+    # Only pandas and xarray name scores, and xarray brings pandas.
+    places = sys.modules["pandas"].Series(np.arange(len(given)), given)
+    return np.asarray(in_order(places, [Dim(labels=wanted)], "spread"))
+
+
+def _row_names(value: Any) -> NDArray[Any] | None:
+    dims = dims_of(value)
+    return dims[0].labels if dims else None
+
+
+def points_of(
+    spread: CredalSet | Indexable, positions: Indices, rng: np.random.Generator
+) -> Floats:
     """A row for each position. The rows' distances are those of `spread`, up to one factor."""
     length = _coordinates(spread, positions[:1]).shape[1]
     room = max(MOST_NUMBERS // len(positions), _FEWEST_COORDINATES)
@@ -57,7 +78,7 @@ def points_of(spread: CredalSet | Rows, positions: Indices, rng: np.random.Gener
     return points
 
 
-def _coordinates(spread: CredalSet | Rows, positions: Indices) -> Floats:
+def _coordinates(spread: CredalSet | Indexable, positions: Indices) -> Floats:
     rows = spread[positions]
     if isinstance(rows, CredalSet):
         try:

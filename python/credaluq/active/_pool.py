@@ -10,19 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from credaluq._interop.arrays import as_array
 from credaluq._utils.checks import integer
-from credaluq.active._rows import Indices, Rows
+from credaluq.active._rows import Indexable, Indices
 
 
 class Pool:
     """Rows and labels are always taken by position, whatever a data frame's index says."""
 
     def __init__(self, X: Any, labels: ArrayLike | Callable[[Indices], ArrayLike]) -> None:
-        if not Rows.fits(X):
+        if not Indexable.fits(X):
             raise TypeError(
                 "X must be an array, tensor, data frame, sparse matrix or list with a row per "
                 f"instance, got {type(X).__name__}."
             )
-        self.rows = Rows(X)
+        self.rows = Indexable(X)
         self._size = len(self.rows)
         self._ask = labels if callable(labels) else self._lookup(labels)
         self.labelled: Indices = np.empty(0, np.intp)

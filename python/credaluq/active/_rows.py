@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Indices = NDArray[np.intp]
 
 
-class Rows:
+class Indexable:
     """An array, tensor, data frame, Arrow table, sparse matrix or list."""
 
     def __init__(self, X: Any) -> None:

@@ -21,7 +21,7 @@ from credaluq.active._select import select
 
 _Learner = TypeVar("_Learner")
 
-Scorer = Callable[[CredalSet], ArrayLike]
+_Measure = Callable[[CredalSet], ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +163,7 @@ def _attempt(may_refuse: bool, action: Callable[..., Any], *arguments: Any) -> A
         raise
 
 
-def _scorer(measure: str | Scorer) -> Scorer | None:
+def _scorer(measure: str | _Measure) -> _Measure | None:
     """`measure` as a function that warns only of what is new; None for random choice."""
     if callable(measure):
         return measure

@@ -11,7 +11,7 @@ from credaluq._interop.arrays import Floats
 from credaluq._scoring.ranking import checked_scores
 from credaluq._utils.checks import integer, number
 from credaluq.active._kmeans import representatives
-from credaluq.active._points import checked_spread, points_of
+from credaluq.active._points import checked_spread, places_in, points_of
 from credaluq.active._rows import Indices
 
 
@@ -46,7 +46,8 @@ def select(
     spread
         What the batch should differ in. Either the instances' credal sets, for their members'
         predictions laid end to end (for other kinds of set, their bounds); or (instances, d)
-        features, in Euclidean distance.
+        features, in Euclidean distance. Where both it and `scores` name their rows, it is aligned
+        by name.
     candidates
         With `spread`, how many instances are clustered for each one taken.
 
@@ -81,7 +82,7 @@ def select(
     if spread is None:
         return _highest(values, n, temperature, rng)
 
-    spread = checked_spread(spread, len(values))
+    spread, places = checked_spread(spread, len(values)), places_in(spread, scores)
     top = _highest(values, min(candidates * n, len(values)), temperature, rng)
     if len(top) == n:
         return top
@@ -91,7 +92,7 @@ def select(
     if np.count_nonzero(clustered) <= n:  # Take them all, and spread the rest evenly.
         taken, clustered, weights = clustered, ~clustered, np.ones(len(top))
     if wanted := n - int(np.count_nonzero(taken)):
-        points = points_of(spread, top[clustered], rng)
+        points = points_of(spread, (top if places is None else places[top])[clustered], rng)
         chosen = representatives(points, weights[clustered], wanted, rng)
         taken[np.flatnonzero(clustered)[chosen]] = True
     return top[taken]
