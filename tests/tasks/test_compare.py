@@ -182,6 +182,7 @@ def test_bad_input(example):
         ({"labels": labels, "scores": {"own": some * np.nan}}, "NaN"),
         ({"labels": labels, "scores": {"own": cq.aleatoric(sets)}}, "pair of bounds"),
         ({"labels": labels, "baseline": "margins"}, "Did you mean 'margin'"),
+        ({"labels": labels, "baseline": "max_softmax"}, "Max softmax is 'least_confidence'"),
         ({"labels": labels, "measures": []}, "empty"),
         ({"labels": labels, "resamples": 0}, "resamples"),
         ({"labels": labels, "confidence": 95}, "pass 0.95"),

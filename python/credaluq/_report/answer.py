@@ -29,7 +29,9 @@ def answer(
             "p",
             "Max softmax is the plain baseline, ",
             code(BASELINE),
-            ". “Clearly” allows for chance in these instances and for the number of measures.",
+            ". “Clearly” allows for chance in these instances and for the number of measures. "
+            "Instances count as independent, so for the pixels of an image or the tokens of a text "
+            "this page claims too much.",
         ),
         "" if rules is None else _thresholds(rules),
     )

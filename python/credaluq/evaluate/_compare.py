@@ -137,7 +137,10 @@ def _measures(
         names = measure_names(wanted) if wanted or not own else ()
     if taken := [name for name in own if name in names]:
         raise ValueError(f"scores has {taken[0]!r}, which names a measure here. Rename yours.")
-    one_of(baseline, "baseline", [*MEASURES, *own])
+    try:
+        one_of(baseline, "baseline", [*MEASURES, *own])
+    except ValueError as error:
+        raise ValueError(f"{error} Max softmax is {BASELINE!r}.") from None
     return names if baseline in (*names, *own) else (baseline, *names)
 
 
