@@ -6,7 +6,8 @@ import pytest
 pa = pytest.importorskip("pyarrow")
 
 from credaluq._interop.arrow import BadCell, read_vectors  # noqa: E402
-from credaluq._interop.arrow_types import depth_of, labels_beside, nested_kind  # noqa: E402
+from credaluq._interop.arrow_types import depth_of, nested_kind  # noqa: E402
+from credaluq._interop.label_lists import labels_beside  # noqa: E402
 
 P = np.random.default_rng(0).dirichlet(np.ones(3), (7, 2))
 P[::2, :, 1] = 0
@@ -117,3 +118,16 @@ def test_a_bad_row_is_named(rows, labels, reason):
 def test_labels_beside_scores(name, lists, taken):
     rows = {"scores": pa.array([[0.9, 0.1], [0.3, 0.7]]), name: pa.array(lists)}
     assert labels_beside(rows, "scores") == (name if taken else None)
+
+
+@pytest.mark.parametrize("name", ["labels", "predicted_labels", "ranking", "order", "top_indices"])
+@pytest.mark.parametrize("classes", [["cat", "dog", "eel"], [0, 1, 2]])
+def test_a_ranking_names_only_scores_that_are_in_its_order(name, classes):
+    probs = np.random.default_rng(0).dirichlet(np.ones(3), 60)
+    probs[:30] = [0.5, 0.25, 0.25]
+    probs[-5:] = [0, 0, 1]
+    order = np.argsort(-probs, kind="stable")
+    rows = {name: pa.array(np.array(classes)[order].tolist())}
+    assert labels_beside(rows | {"p": pa.array(probs.tolist())}, "p") is None
+    falling = np.take_along_axis(probs, order, 1)
+    assert labels_beside(rows | {"p": pa.array(falling.tolist())}, "p") == name

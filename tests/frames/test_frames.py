@@ -257,3 +257,34 @@ def test_errors_name_the_cause(make, long_table, change, arguments, message):
     frames = [make(table.reset_index(drop=True)) for table in tables]
     with pytest.raises((ValueError, TypeError), match=message):
         cq.score_frame(frames if isinstance(given, list) else frames[0], **arguments)
+
+
+def test_classes_named_by_row_do_not_meet_unnamed_ones(make, probs):
+    beside = make({"labels": [ABCD[::-1]] * 23, "p": probs[:, 0, ::-1].tolist()})
+    pairs = make({"p": [[{"label": "a", "score": 0.25}, {"label": "b", "score": 0.75}]] * 23})
+    for named, size in ((beside, 4), (pairs, 2)):
+        bare = make({"p": [[1 / size] * size] * 23})
+        for frames in ([named, bare], [bare, named]):
+            with pytest.raises(ValueError, match="named row by row"):
+                cq.score_frame(frames, columns="p")
+
+
+@pytest.mark.parametrize("form", ["{}_{}", "{1}.{0}", "{} ({})"])
+def test_each_members_labels_go_with_its_scores(make, probs, form):
+    columns = {}
+    for m, order in enumerate(np.argsort(-probs).swapaxes(0, 1)):
+        columns[form.format("labels", m)] = np.array(ABCD)[order].tolist()
+        columns[form.format("scores", m)] = np.take_along_axis(probs[:, m], order, 1).tolist()
+    check(make(columns), probs, columns=list(columns)[1::2])
+
+
+@pytest.mark.parametrize(
+    "others", [{"label": np.arange(23) % 3}, {"y_true": [*"uv" * 11, "v"]}, {"photo": range(23)}]
+)
+def test_other_columns_reveal_rows_in_another_order(make, probs, others):
+    first, second, _ = member_tables(probs, **others)
+    check([make(first), make(second)], probs[:, :2])
+    turned = make(second[::-1].reset_index(drop=True))
+    for arguments in ({}, {"columns": ABCD}):
+        with pytest.raises(ValueError, match="in another order"):
+            cq.score_frame([make(first), turned], **arguments)

@@ -122,3 +122,29 @@ def test_polars_streams(tmp_path, monkeypatch, probs):
     assert sum(sizes) == 23 and max(sizes) < 23
     written = pl.read_parquet(tmp_path / "out.parquet")["epistemic_log"].to_numpy()
     assert (written == cq.epistemic(probs)).all()
+
+
+@pytest.mark.parametrize("ids", [np.arange(1100), np.arange(1100).astype(str)])
+def test_members_are_compared_though_the_first_rows_hold_one(lazy, ids):
+    rng = np.random.default_rng(0)
+    logits, digit, mass = (
+        rng.normal(size=(2, 1100, 4)),
+        rng.integers(9, size=1100),
+        rng.random(1100),
+    )
+    parts = [pd.DataFrame(z, columns=ABCD).assign(id=ids, digit=digit) for z in logits]
+    table = pd.concat([part.assign(member=m) for m, part in enumerate(parts)], ignore_index=True)
+    with pl.Config(streaming_chunk_size=500):
+        scored = computed(cq.score_frame(lazy(table), "epistemic_log", logits=True))
+    expected = cq.epistemic(cq.CredalSet(list(logits), logits=True))
+    assert (scored.set_index("id").epistemic_log[ids] == expected).all()
+    with pytest.raises(ValueError, match=r"feature \('mass'\)"):
+        cq.score_frame(lazy(table.assign(mass=np.tile(mass, 2))), logits=True)
+
+
+def test_labels_that_only_some_frames_have(lazy):
+    first = pd.DataFrame({"id": [1], "labels": [["b", "a"]], "p": [[0.9, 0.1]]})
+    for second in (first.drop(columns="labels"), first.rename(columns={"labels": "classes"})):
+        for pair in ([first, second], [second, first]):
+            with pytest.raises(ValueError, match="may name its classes"):
+                cq.score_frame(list(map(lazy, pair)), columns="p")

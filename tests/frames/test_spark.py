@@ -72,6 +72,8 @@ def test_members_in_rows_or_in_frames(spark, probs, long_table):
     )
     check(cq.score_frame(frame, MEASURES, id="image", member="model"), probs)
     frame = spark.createDataFrame(long_table)
+    wide = cq.score_frame(frame, MEASURES, id="image", member="model", tolerance=0.1)
+    check(wide, probs)
     parts = [frame.where(frame.model == m).drop("model") for m in range(3)]
     table = check(cq.score_frame(parts, MEASURES, columns=list("abcd"), id="image"), probs)
     assert list(table) == ["image", "digit", *MEASURES]

@@ -24,6 +24,10 @@ def head(frame: Any) -> Any:
     return empty(frame)
 
 
+def rows_with(frame: Any, name: str, values: list[Any]) -> Any:
+    return frame[frame[name].isin(values)].compute()
+
+
 def wide(frame: Any, job: Job, inputs: list[str]) -> Any:
     return frame.map_partitions(_score, job.on_one_thread(), meta=_score(empty(frame), job))
 

@@ -24,6 +24,10 @@ def head(frame: Any) -> Any:
     return frame.head(SAMPLE_ROWS).collect()
 
 
+def rows_with(frame: Any, name: str, values: list[Any]) -> Any:
+    return head(frame.filter(pl.col(name).is_in(values)))
+
+
 def wide(frame: Any, job: Job, inputs: list[str]) -> Any:
     return frame.with_columns(_scores(job, inputs)).unnest(_SCORES)
 

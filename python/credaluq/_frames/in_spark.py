@@ -29,6 +29,10 @@ def head(frame: Any) -> pa.Table:
     return frame.limit(SAMPLE_ROWS).toArrow()
 
 
+def rows_with(frame: Any, name: str, values: list[Any]) -> pa.Table:
+    return head(frame.where(_columns([name])[0].isin(values)))
+
+
 def wide(frame: Any, job: Job, inputs: list[str]) -> Any:
     return _mapped(frame, _score_rows, job, frame.schema)
 

@@ -12,6 +12,7 @@ import numpy as np
 from credaluq._engine import Findings
 from credaluq._frames.workers import warn_user
 from credaluq._interop.arrays import Floats
+from credaluq._interop.evidence import TOLERANCE
 from credaluq._interop.frames.matching import Rows, key_at
 from credaluq._interop.frames.reading import Reader
 from credaluq._interop.frames.roles import Roles, assign_roles
@@ -51,6 +52,12 @@ class Arguments(NamedTuple):
         if base is not None:
             score_quietly(np.empty((0, 1, 2)), names, base=base)
         return cls(BlockScorer(names, base, options), columns, id_, member)
+
+    @property
+    def has_sum(self) -> bool:
+        """Whether a sum of 1 can vouch for a choice of columns."""
+        meaning = meaning_of(self.scorer.options)
+        return not (meaning.logits or meaning.binary) and meaning.tolerance <= TOLERANCE
 
     def job(self, tables: Sequence[Table], *, alone: bool, whole: bool = True) -> Job:
         """Settle the columns, from the tables or from their first rows."""

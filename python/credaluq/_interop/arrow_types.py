@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import pyarrow as pa
-
-from credaluq._interop.columns import folded
 
 _LISTS = (
     pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
 )
-_CLASS_NAMES = re.compile(r"(.*_)?(labels?|class(es)?|categories|intents)(_.*)?")
 
 
 def is_list(type_: pa.DataType) -> bool:
@@ -103,47 +98,6 @@ def declared_index(schema: pa.Schema) -> set[str]:
     return set()
 
 
-def labels_beside(first_rows: Mapping[str, pa.Array], scores: str) -> str | None:
-    """The column whose lists name the numbers in the lists of `scores`, if there is one.
-
-    It is known by its name, or by listing the same words in every row.
-    """
-    type_ = first_rows[scores].type
-    if not is_list(type_) or is_pairs(type_):
-        return None
-    rows = [row for row in first_rows[scores][:20].to_pylist() if row]
-    found = []
-    for name, cells in first_rows.items():
-        if name == scores or not is_list(cells.type) or depth_of(cells.type) != depth_of(type_):
-            continue
-        named, leaf = _CLASS_NAMES.fullmatch(folded(name)), leaf_of(cells.type)
-        if not rows or not (is_text(leaf) or (named and pa.types.is_integer(leaf))):
-            continue
-        lists = cells[:20].flatten() if depth_of(type_) == 2 else cells[:20]
-        words = [row for row in lists.to_pylist() if row]
-        size = len(rows[0][0] or ()) if depth_of(type_) == 2 else len(rows[0])
-        if not words or any(len(row) != size or len(set(row)) != size for row in words):
-            continue
-        # Of two classes, [1, 0] is also a one-hot truth. Rankings come with falling scores.
-        if not is_text(leaf) and size == 2 and not all(map(_is_falling, rows)):
-            continue
-        repeated = len(words) > 1 or _is_falling(rows[0])
-        if named or (repeated and len(set(map(frozenset, words))) == 1):
-            found.append((not named, name))
-    return _nearest(found, scores, first_rows)
-
-
-def _nearest(
-    found: list[tuple[bool, str]], scores: str, first_rows: Mapping[str, pa.Array]
-) -> str | None:
-    """Of several, `labels_a` goes with `scores_a`."""
-    words = set(folded(scores).split("_"))
-    ranks = {name: (not vague, len(words & set(folded(name).split("_")))) for vague, name in found}
-    best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
-    if any(not first_rows[name].equals(first_rows[best[0]]) for name in best[1:]):
-        raise ValueError(f"Each of {best} could name the numbers in {scores!r}. Keep only one.")
-    return best[0] if best else None
-
-
-def _is_falling(row: list[Any]) -> bool:
-    return all(isinstance(value, float) for value in row) and row == sorted(row, reverse=True)
+def holds_pairs(type_: pa.DataType) -> bool:
+    """Whether a cell, or each member within it, pairs labels with numbers."""
+    return is_pairs(type_) or (is_list(type_) and holds_pairs(type_.value_type))

@@ -15,7 +15,8 @@ from credaluq._files.options import Flags
 from credaluq._files.tables.table import Table
 from credaluq._files.tables.vector_text import BadVector, parse_names, parse_vectors
 from credaluq._interop.arrow import BadCell, Vectors, read_vectors
-from credaluq._interop.arrow_types import is_list, labels_beside, leaf_of
+from credaluq._interop.arrow_types import is_list, leaf_of
+from credaluq._interop.label_lists import labels_beside
 from credaluq._interop.naming import CLASSES, MEMBERS, find_dim
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from credaluq._interop.arrow import joined
 from credaluq._interop.arrow_types import is_text
-from credaluq._interop.columns import is_id, is_label
+from credaluq._interop.columns import is_id, is_label, is_truth
 from credaluq._interop.frames.table import Table
 
 Rows = NDArray[np.intp]
@@ -82,8 +82,12 @@ def _long_rows(
 def member_rows(tables: Sequence[Table], id_: Sequence[Hashable]) -> list[Rows | None]:
     """Where each table has the first one's instances; None if in the same places."""
     first = tables[0]
-    if not id_:
-        _check_positions(tables)
+    for table in tables if not id_ else ():
+        if len(table) != len(first):
+            raise ValueError(
+                f"{table.title} has {len(table):,} rows, but {first.title.lower()} has "
+                f"{len(first):,}. Every member must predict the same instances."
+            )
     return [None if _same(first, table, id_) else _by_id(first, table, id_) for table in tables]
 
 
@@ -113,29 +117,25 @@ def _by_id(first: Table, table: Table, id_: Sequence[Hashable]) -> Rows:
     return rows
 
 
-def _check_positions(tables: Sequence[Table]) -> None:
+def check_positions(tables: Sequence[Table], classes: Collection[Hashable]) -> None:
     """Without ids, a column that could be them still reveals rows in another order."""
-    first, head = tables[0], tables[0].head
-    landmarks = [
-        name
-        for name in first.names
-        if name in first.index
-        or is_id(str(name))
-        or (name not in first.numeric and not is_label(str(name)) and is_text(head.type_of(name)))
-    ]
+    first, taken = tables[0], set(classes)
+    landmarks = [name for name in first.names if name not in taken and _is_landmark(first, name)]
     for table in tables[1:]:
-        if len(table) != len(first):
-            raise ValueError(
-                f"{table.title} has {len(table):,} rows, but {first.title.lower()} has "
-                f"{len(first):,}. Every member must predict the same instances."
-            )
         for name in landmarks:
             if name in table.names and _is_shuffled(first, table, name):
+                mend = "Add ids" if is_truth(str(name)) else f"Match rows with id={name!r}"
                 raise ValueError(
                     f"{table.title} has the values of {name!r} in another order than "
-                    f"{first.title.lower()}. Match rows with id={name!r}, or drop that column to "
-                    "match them by position."
+                    f"{first.title.lower()}. {mend}, or drop that column to match rows by position."
                 )
+
+
+def _is_landmark(table: Table, name: Hashable) -> bool:
+    if name in table.index or is_id(str(name)) or is_truth(str(name)):
+        return True
+    type_ = table.head.type_of(name)
+    return not is_label(str(name)) and (is_text(type_) or pa.types.is_integer(type_))
 
 
 def _is_shuffled(first: Table, table: Table, name: Hashable) -> bool:
@@ -143,8 +143,12 @@ def _is_shuffled(first: Table, table: Table, name: Hashable) -> bool:
     if pa.types.is_nested(type_) or pa.types.is_null(type_) or _same(first, table, [name]):
         return False
     ours, theirs = _plain(first.cells(name)), _plain(table.cells(name))
+    if ours.type != theirs.type:
+        return False
+    if is_truth(str(name)):
+        return bool(ours.sort().equals(theirs.sort()))
     distinct = len(ours.unique()) >= 0.9 * len(ours)  # a list of file names often has repeats
-    return bool(distinct and ours.type == theirs.type and pc.all(pc.is_in(ours, theirs)).as_py())
+    return bool(distinct and pc.all(pc.is_in(ours, theirs)).as_py())
 
 
 def _codes(tables: Sequence[Table], names: Sequence[Hashable]) -> tuple[Rows, int]:

@@ -10,10 +10,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from credaluq._interop.arrow import BadCell, Vectors, joined, read_vectors
-from credaluq._interop.arrow_types import is_list, labels_beside, nested_kind
-from credaluq._interop.frames.matching import Rows, long_rows, member_rows
+from credaluq._interop.arrow_types import holds_pairs, is_list, nested_kind
+from credaluq._interop.frames.matching import Rows, check_positions, long_rows, member_rows
 from credaluq._interop.frames.roles import Roles
 from credaluq._interop.frames.table import Table
+from credaluq._interop.label_lists import labels_beside
 
 
 class Predictions(NamedTuple):
@@ -32,6 +33,7 @@ class Reader:
         self.roles = roles
         self._form: Vectors | None = None
         self._labels: dict[tuple[str, Hashable], Any] = {}
+        self._unordered = self._bare = ""  # columns with and without names in each row
 
     def read(
         self, tables: Sequence[Table], *, start: int = 0, n_members: int | None = None
@@ -44,6 +46,8 @@ class Reader:
             parts = [_gathered(part, rows) for part in self._parts(first, start)]
         else:
             places = member_rows(tables, id_) if len(tables) > 1 else [None]
+            if len(tables) > 1 and not id_:
+                check_positions(tables, columns)
             parts = [
                 part if order is None else part[order]
                 for table, order in zip(tables, places, strict=True)
@@ -73,6 +77,7 @@ class Reader:
             self._labels[table.title, name] = _labels_of(table, name, self.roles.columns)
         beside = self._labels[table.title, name]
         labels = None if beside is None else table.cells(beside)
+        self._check_naming(table, name, labels is not None)
         try:
             vectors = read_vectors(table.cells(name), labels=labels, like=self._form, nulls="nan")
         except BadCell as bad:
@@ -82,6 +87,18 @@ class Reader:
             ) from None
         self._form = vectors.form()
         return vectors.values
+
+    def _check_naming(self, table: Table, name: Hashable, has_labels: bool) -> None:
+        cells, place = table.cells(name), f"{name!r} of {table.title.lower()}"
+        if has_labels or holds_pairs(cells.type):
+            self._unordered = place
+        elif nested_kind(cells.type) == "vector" and cells.null_count < len(cells):
+            self._bare = place
+        if self._unordered and self._bare and self._unordered != self._bare:
+            raise ValueError(
+                f"The column {self._unordered} has its classes named row by row, but {self._bare} "
+                "does not, so they cannot be matched. Add the names."
+            )
 
 
 def _labels_of(table: Table, scores: Hashable, columns: list[Hashable]) -> Hashable | None:

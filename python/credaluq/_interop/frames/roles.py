@@ -41,6 +41,22 @@ def assign_roles(
     named = None if columns is None else _listed(columns, "columns", first)
     masks = [where] if isinstance(where, str) else []
     first.require(masks, "where")
+    roles = key_roles(tables, named, id_, member, alone=alone)
+    if named is None:
+        roles = roles._replace(columns=_chosen(tables, roles, masks, options, whole))
+    name, uses = Counter([*roles.columns, *roles.id, roles.member]).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(f"The column {name!r} is named twice among columns=, id= and member=.")
+    for table in tables:
+        table.require(roles.columns, "columns")
+    return roles
+
+
+def key_roles(
+    tables: Sequence[Table], named: list[Hashable] | None, id_: Any, member: Any, *, alone: bool
+) -> Roles:
+    """The id and the member, beside the columns that are `named` as predictions."""
+    first = tables[0]
     if member is not None and not alone:
         raise ValueError("A list of frames holds one member each, so it takes no member=.")
     if member is None and alone and _has_members(first, named):
@@ -56,15 +72,7 @@ def assign_roles(
         )
     for table in tables:
         table.require(ids, "id")
-    roles = Roles(named or [], ids, members[0] if members else None)
-    if named is None:
-        roles = roles._replace(columns=_chosen(tables, roles, masks, options, whole))
-    name, uses = Counter([*roles.columns, *ids, *members]).most_common(1)[0]
-    if uses > 1:
-        raise ValueError(f"The column {name!r} is named twice among columns=, id= and member=.")
-    for table in tables:
-        table.require(roles.columns, "columns")
-    return roles
+    return Roles(named or [], ids, members[0] if members else None)
 
 
 def _listed(names: Any, argument: str, table: Table) -> list[Hashable]:
