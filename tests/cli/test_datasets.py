@@ -170,3 +170,22 @@ def test_json_beside_parts_is_left_out(cli, check_scores, probs):
     for name in ("a/part-0.json", "b/log.jsonl"):
         Path(name).write_text('{"rows": 9}')
     check_scores(cli("score", *"abc", "--per-member").table, probs)
+
+
+@pytest.mark.parametrize("name", ["part-{}.csv", "data_{}.parquet", "part{}-resnet.csv"])
+def test_a_lone_folders_parts_are_members_if_they_share_ids(
+    cli, check_scores, probs, long_table, name
+):
+    table = long_table.drop(columns="member")
+    in_parts(table, "all", name, [23, 46])
+    ran = cli("score", "all", "--per-member")
+    check_scores(ran.table, probs)
+    assert "share ids" in ran.err
+    in_parts(table[:23], "one", name, [9])
+    check_scores(cli("score", "one", "--per-member").table, probs[:, :1])
+
+
+def test_a_lone_table_is_split_where_its_partitions_differ(cli, check_scores, probs):
+    table = pd.DataFrame(probs.swapaxes(0, 1).reshape(-1, 4), columns=CLASSES)
+    in_parts(table, "set", "fold=0/rate={}/part-0.csv", [23, 46])
+    check_scores(cli("score", "set", "--per-member").table, probs)

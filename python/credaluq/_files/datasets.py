@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from credaluq._files.errors import FileProblem, counted, listed, quoted
 from credaluq._files.finding import Found, is_part, is_table
 from credaluq._files.match.parts import name_of
+from credaluq._files.opening import share_ids
 from credaluq._files.options import Flags
 from credaluq._files.rows import Watcher
 
@@ -42,7 +43,7 @@ def shards_of(
             "of the input is in such folders. For a column of members, drop --per-member."
         )
     else:
-        members = _guess_members(files, watcher)
+        members = _guess_members(files, options, watcher)
     return [Shard(members, name_of(members[0]))], options
 
 
@@ -67,17 +68,27 @@ def _grouped(files: Sequence[Found], key: str) -> list[list[str]]:
     return list(members.values())
 
 
-def _guess_members(files: Sequence[Found], watcher: Watcher) -> list[list[str]]:
+def _guess_members(files: Sequence[Found], options: Flags, watcher: Watcher) -> list[list[str]]:
+    members = _tables(files, by_every_key=False)
     # Nobody means an ensemble of one, so the partitions of a lone table are its members.
-    is_alone = len({file.dataset or file.path for file in files}) == 1
+    if len(members) == 1:
+        members = _tables(files, by_every_key=True)
+    if len(members) == 1 < len(files) and share_ids(members[0], options, watcher):
+        watcher.note(f"Took {counted(len(files), 'file')} as a member each, since they share ids.")
+        return [[path] for path in members[0]]
+    if note := _remark(files, members):
+        watcher.note(note)
+    return members
+
+
+def _tables(files: Sequence[Found], *, by_every_key: bool) -> list[list[str]]:
+    """Each table's files, split by the partitions that are named like members, or by all."""
     members: dict[object, list[str]] = {}
     for file in files:
         found = _partitions(file.path)
         named = ["member"] if "member" in found else [k for k in _LIKE_MEMBER if k in found]
-        values = tuple(found[key] for key in named or (found if is_alone else ()))
+        values = tuple(found[key] for key in (found if by_every_key else named))
         members.setdefault((file.dataset or file.path, values), []).append(file.path)
-    if note := _remark(files, list(members.values())):
-        watcher.note(note)
     return list(members.values())
 
 

@@ -55,6 +55,15 @@ def open_members(
     return readers
 
 
+def share_ids(paths: Sequence[str], options: Flags, watcher: Watcher) -> bool:
+    """Whether the first rows of two tables have an id in common, as one table's parts never do."""
+    seen = []
+    for table in islice(_filled_parts([*map(Source, paths)], options, watcher), 2):
+        id_ = sample_of(table, options).id
+        seen.append(set() if id_ is None else set(first_text(table, id_)))
+    return len(seen) == 2 and not seen[0].isdisjoint(seen[1])
+
+
 def _open(sources: Sequence[Source], options: Flags, watcher: Watcher) -> Reader | _Parted:
     if len(sources) == 1 and (format_ := format_of(sources[0])) in ARRAY_FORMATS:
         return _array_reader(sources[0], format_, options, watcher)
