@@ -112,3 +112,25 @@ def test_an_index_level_may_name_the_member(cli, check_scores, probs):
         table.set_index(["net", "sample"]).assign(RunId=f"r{m}").to_parquet(f"{m}.parquet")
     ran = cli("score", "0.parquet", "1.parquet", "2.parquet", "--per-member", "--logits")
     check_scores(ran.table, -probs, logits=True)
+
+
+def test_a_feature_is_found_though_the_first_rows_hold_one_member(cli, check_scores):
+    rng = np.random.default_rng(0)
+    logits, mass = rng.normal(size=(1100, 2, 4)), rng.normal(size=1100)
+    tables = [pd.DataFrame(logits[:, m], columns=CLASSES).assign(member=m) for m in range(2)]
+    pd.concat(t.assign(id=range(1100), mass=mass) for t in tables).to_parquet("long.parquet")
+    offer = re.search(r"\('mass'\). Pass (.*) if", cli.fails("score", "long.parquet", "--logits"))[
+        1
+    ]
+    check_scores(
+        cli("score", "long.parquet", "--logits", *offer.split()).table, logits, logits=True
+    )
+
+
+@pytest.mark.parametrize("n_members", [1, 3])
+def test_members_that_agree_have_no_features(cli, check_scores, probs, n_members):
+    logits = np.log(probs[:, [0, 0, 0]])
+    logits[..., 2:] = -1e9
+    save(logits)
+    ran = cli("score", *FILES[:n_members], "--per-member", "--logits")
+    check_scores(ran.table, logits[:, :n_members], logits=True)

@@ -10,6 +10,8 @@ from credaluq._interop.label_matching import match_labels
 RNG = np.random.default_rng(0)
 P = RNG.dirichlet(np.ones(3), (2, 30))
 Z = RNG.normal(size=(2, 30, 3))
+SOFTMAX = np.exp(Z) / np.exp(Z).sum(-1, keepdims=True)
+VOTES = np.random.default_rng(1).multinomial(20, P)
 LOGITS, WIDE = {"logits": True}, {"tolerance": np.inf}
 
 
@@ -71,6 +73,13 @@ def test_members_are_compared_by_id():
         (members(Z, seed=[[1], [2]]), LOGITS, "whole"),
         (members(Z, thing=np.arange(30))[:1], LOGITS, "whole"),
         (members(Z, height=RNG.random(30)), LOGITS, "shared"),
+        (members(Z, rate=[[0.1], [0.01]]), LOGITS, "constant"),
+        (members(Z, best=Z.max(-1)), LOGITS, "derived"),
+        (members(Z, sure=SOFTMAX.max(-1).round(4)), LOGITS, "derived"),
+        (members(Z, h=-(SOFTMAX * np.log(SOFTMAX)).sum(-1)), LOGITS, "derived"),
+        (members(Z, confidence=SOFTMAX[..., 0]), LOGITS, "other_names"),
+        (members(Z, val_loss=SOFTMAX[..., 0]), LOGITS, "other_names"),
+        (members(VOTES, winner=VOTES.argmax(-1)), WIDE, "derived"),
         (members(np.ceil(50 * P), thing=np.arange(30)), WIDE, "shared"),
         (members(P, height=60 + RNG.random(30)), {}, "part_sums"),
         (members(P, rate=RNG.random((2, 30)), other=RNG.random((2, 30))), {}, "part_sums"),
@@ -97,6 +106,15 @@ def test_a_column_that_is_named_unlike_the_classes():
         (members(Z, ["red_wine", "red_meat", "age"]), LOGITS),
         (members(Z, ["class_0", "class_1", "background"]), LOGITS),
         (members(Z, ["problem_a", "problem_b", "fine"]), LOGITS),
+        (members(Z, ["prob1", "prob2", "prob_other"]), LOGITS),
+        (members(Z, ["hair_loss", "weight_loss", "fever"]), LOGITS),
+        (members(Z, usual=Z.max(-1) + 0.1 + P[..., 0]), LOGITS),
+        (members(VOTES, "xyz"), WIDE),
+        (members(1e-8 * np.exp(Z)), WIDE),
+        (members(Z[[0, 0]], never=-np.inf, masked=-1e9), LOGITS),
+        (members(VOTES, ["index", "middle", "ring"]), WIDE),
+        (members(Z, floor=-10, clipped=np.log(1e-7)), LOGITS),
+        (members(Z, allowed=np.where(Z[..., 0] > 0, 0, -1e9)), LOGITS),
         (members(Z, reference=0), LOGITS),
         (members(Z, masked=-1e9, never=-np.inf), LOGITS),
         (members(np.round(9 * Z)), LOGITS),
@@ -155,6 +173,7 @@ def test_lists_are_never_picked_by_guess():
         ("1 2", "V1 V2 V3", [0, 1], False),
         ("0 1", "p2 p1", [0, 1], False),
         ("1 0", "p10 p11", [1, 0], True),
+        ("0 1 2", "B1 B12 B6", [0, 1, 2], True),
         ("1 0", "cat dog", [1, 0], True),
         ("cat 1", "cat dog", [0, None], True),
         ("a A", "A a", [1, 0], True),

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from credaluq._files.errors import listed, quoted
+from credaluq._files.errors import FileProblem, listed, quoted
 from credaluq._files.options import Flags
 from credaluq._files.rows import Block
+from credaluq._files.tables.predictions import class_columns_flag
 from credaluq._set.diagnosis import describe_fault
 from credaluq._utils.errors import InvalidPrediction
 
@@ -88,6 +89,22 @@ def _mend_rows(rows: NDArray[Any], block: Block, options: Flags) -> str:
             "a label of its own, which --binary scores one at a time."
         )
     return "If every one of these numbers is a logit, pass --logits."
+
+
+def check_guessed_classes(block: Block, options: Flags) -> None:
+    """Refuse a feature among the classes. A long table's first rows may hold one member only."""
+    values, names = block.predictions, block.classes
+    guessed = block.reader.has_class_columns and not (options.class_columns or options.has_sum)
+    if not (guessed and names and len(values) > 1):
+        return
+    same = (values == values[:, :1]).all(axis=(0, 1))
+    shared = same & (values != values[:1]).any(axis=(0, 1))
+    if not same.all() and 1 < len(rest := [names[n] for n in np.flatnonzero(~shared)]) < len(names):
+        raise FileProblem(
+            f"{block.reader.path}: what is the same for every member may be a feature "
+            f"({listed(names[n] for n in np.flatnonzero(shared))}). Pass "
+            f"{class_columns_flag(rest)} if that guess is right, or name others."
+        )
 
 
 def padding_note(block: Block, options: Flags) -> str | None:

@@ -59,6 +59,7 @@ class Reader(ABC):
     n_classes: int  # 1 with --binary
     classes: tuple[str, ...] | None = None
     has_class_order = True  # not where each row names its classes anew
+    has_class_columns = False  # a table with a column for each class
     n_members: int | None = None  # set where each row holds a whole ensemble
     instance_shape: tuple[int, ...] | None = None  # known for arrays
     # The file's own numbers for a block's three axes, where it has them.

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from credaluq._engine import core
 from credaluq._engine.findings import Findings
-from credaluq._files.advice import binary_note, padding_note, restated
+from credaluq._files.advice import binary_note, check_guessed_classes, padding_note, restated
 from credaluq._files.cells import as_arrow
 from credaluq._files.datasets import Shard
 from credaluq._files.errors import FileProblem, listed, with_flags
@@ -82,6 +82,7 @@ class Scorer:
             place = block.place(error.index[0], error.member or 0)
             raise FileProblem(f"{place}: {restated(error, block, options)}") from None
         if not self.n_rows:
+            check_guessed_classes(block, options)
             for message in filter(None, [*scored.doubts, binary_note(block, options)]):
                 self._watcher.note(with_flags(message))
         if not self._has_padding and (note := padding_note(block, options)):

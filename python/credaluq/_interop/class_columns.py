@@ -16,8 +16,11 @@ from credaluq._interop.columns import Sample, folded, is_id, is_label, is_score
 from credaluq._interop.evidence import TOLERANCE, Evidence, share_summing_to
 
 _FEW_INSTANCES = 8  # so few may be typed by hand, and whole by chance
-_RULED_OUT = -20  # a constant logit below this masks its class
+_LEAST_LABEL = -1  # a whole logit below it is a floor or a mask
 _BYSTANDER = re.compile(r"(.*_)?(weight|loss|entropy|confidence|time|seconds|latency|age|amount)")
+_NEVER_A_CLASS = re.compile(
+    r"(.*_)?(confidence|entropy|uncertainty|latency)|(val|test|eval|train|log)_loss|nll"
+)
 _SCORE_PREFIX = re.compile(r"(.*[\W_])?(logits?|prob(s|a|ability)?|scores?|pred(iction)?)[\W_]?")
 _NOT_PREDICTIONS = re.compile(r".*(embed|feature|hidden|token|input|mask|pixel|bbox).*|labels?")
 
@@ -28,6 +31,8 @@ _CAUSES = {
     "part_sums": "some columns are a distribution without the others ({suspects})",
     "other_names": "some columns are not named like the classes ({suspects})",
     "whole": "whole numbers among fractions may be ids or labels ({suspects})",
+    "constant": "one number throughout may be a setting ({suspects})",
+    "derived": "a column seems to be worked out from the others ({suspects})",
     "shared": "what is the same for every member may be a feature ({suspects})",
 }
 
@@ -147,6 +152,8 @@ def _would_surprise(evidence: Evidence, taken: list[int], left: dict[int, str]) 
 def _without_sum(evidence: Evidence, logits: bool, binary: bool) -> dict[int, str]:
     left, doubtful = _named(evidence), []
     fractions = np.flatnonzero(~evidence.whole).tolist()
+    if not fractions and evidence.n_instances > 1 and not np.ptp(evidence.values.sum(axis=1)):
+        left = {n: why for n, why in left.items() if not evidence.varies[n]}  # counts of votes
     for n in np.flatnonzero(evidence.whole).tolist() if fractions else ():
         if evidence.varies[n] and evidence.shared[n]:
             left[n] = "shared"
@@ -166,7 +173,7 @@ def _passes_for_a_class(evidence: Evidence, column: int, fractions: list[int]) -
     values, others = values[~np.isnan(values)], others[np.isfinite(others)]
     if not values.any() or not others.size:
         return True  # the reference class, or one that is never predicted
-    if not evidence.varies[column] and (values <= _RULED_OUT).all():
+    if (values[values != 0] < _LEAST_LABEL).all():
         return True
     if evidence.n_instances > (_FEW_INSTANCES if evidence.varies[column] else 1):
         return False
@@ -190,14 +197,30 @@ def _better_guess(
         return None if logits or len(taken) < 3 else _beside_a_distribution(evidence, taken, False)
     if several and (found := _beside_a_distribution(evidence, taken, logits)):
         return found
+    if evidence.n_instances > _FEW_INSTANCES and (odd := _odd_ones(evidence, taken, logits)):
+        return odd[0], _without(taken, odd[1])
+    plausible = [n for n in taken if not _NEVER_A_CLASS.fullmatch(folded(names[n]))]
+    if 1 < len(plausible) < len(taken):
+        return "other_names", plausible
     families = evidence.families(taken)
     for start in sorted(families, key=lambda start: ("logit" in start) != logits):
         rest = _without(taken, families[start])
+        if start and all(folded(names[n]).startswith(start) for n in rest):
+            continue  # as `prob_other` beside `prob1`
         numbered = all(names[n].strip()[-1].isdigit() for n in families[start])
         bystanders = numbered and all(_BYSTANDER.fullmatch(folded(names[n])) for n in rest)
         if rest and (_SCORE_PREFIX.fullmatch(start) or bystanders):
             return "other_names", families[start]
-    return ("shared", differing) if 1 < len(differing) < len(taken) else None
+    is_clear = evidence.shared[taken].all() or not 1 < len(differing) < len(taken)
+    return None if is_clear else ("shared", differing)
+
+
+def _odd_ones(evidence: Evidence, taken: list[int], logits: bool) -> tuple[str, list[int]] | None:
+    """Columns that the others give, or that hold one positive number as no logit does."""
+    if (derived := evidence.derived(taken, logits)) is not None:
+        return "derived", [derived]
+    constant = [n for n in taken if not evidence.varies[n] and (evidence.values[:, n] > 0).all()]
+    return ("constant", constant) if logits and 0 < len(constant) < len(taken) - 1 else None
 
 
 def _beside_a_distribution(

@@ -14,7 +14,7 @@ from credaluq._interop.arrays import Floats
 from credaluq._interop.columns import Sample, are_whole, folded
 
 TOLERANCE = 0.01  # the widest at which a sum still vouches for its columns
-_RUNS_TO_TRY = 20
+_RUNS_TO_TRY, _ROWS_TO_TRY, _ENDS = 20, 50, 2
 
 
 class Evidence:
@@ -64,6 +64,26 @@ class Evidence:
         return len(given) > 0 and any(
             (on_top & (numbering == given[:, None])).any(axis=1).all() for numbering in numberings
         )
+
+    def derived(self, columns: Sequence[int], logits: bool) -> int | None:
+        """A column that holds the others' top class, top value, top probability or entropy."""
+        values = self.values[np.isfinite(self.values[:, columns]).all(axis=1)][:_ROWS_TO_TRY]
+        # Such a column is written before or after the classes.
+        for n in dict.fromkeys([*columns[-_ENDS:], *columns[:_ENDS]]) if len(values) else ():
+            rest = [other for other in columns if other != n]
+            own, others = values[:, n], values[:, rest]
+            if not self.varies[n] or not np.ptp(own):
+                continue
+            summaries = [others.max(axis=1)]
+            if logits:
+                logs = others - np.logaddexp.reduce(others, axis=1, keepdims=True)
+                summaries += [np.exp(logs.max(axis=1)), -(np.exp(logs) * logs).sum(axis=1)]
+            rounding = min(1e-3, np.ptp(own) / 100)
+            if any(np.abs(own - summary).max() <= rounding for summary in summaries):
+                return n
+            if self.whole[n] and self.is_top_class(n, rest, logits):
+                return n
+        return None
 
     def share_summing(self, columns: Sequence[int]) -> float:
         """The share of rows in which these columns sum to 1, or else to 100."""

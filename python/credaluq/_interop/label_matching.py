@@ -55,7 +55,8 @@ def match_labels(
     if from_zero or by_name.count(None) < by_index.count(None):
         return Match(by_name, "names")
     # Indices count the columns, which is in doubt if their own numbers run otherwise.
-    return Match(by_index, "indices", numbers is None or numbers == sorted(numbers))
+    counting = numbers is not None and max(numbers) - min(numbers) == n_classes - 1
+    return Match(by_index, "indices", not counting or numbers == sorted(numbers or ()))
 
 
 def spelling(label: object) -> str:

@@ -29,7 +29,7 @@ class Parts(Reader):
         self.has_class_order = first.has_class_order and not any(self._orders)
         self.id_name, self.id_type = first.id_name, common_type(part.id_type for part in parts)
         self.has_member_column, self.has_mask = first.has_member_column, first.has_mask
-        self.landmarks = first.landmarks
+        self.landmarks, self.has_class_columns = first.landmarks, first.has_class_columns
         self.kept = {name: common_type(part.kept[name] for part in parts) for name in first.kept}
 
     def batches(self, block_bytes: int) -> Iterator[Rows]:

@@ -121,6 +121,11 @@ def _flag(sample: Sample, positions: Sequence[int]) -> str:
     names = [sample.columns[n].name for n in positions]
     if sample.columns[positions[0]].nested:
         return f"--key {shlex.quote(names[0])}"
+    return class_columns_flag(names)
+
+
+def class_columns_flag(names: Sequence[str]) -> str:
+    """The flag that takes these classes, as it is typed in a shell."""
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(names)
     typed = shlex.quote(line.getvalue())

@@ -57,7 +57,7 @@ class TableReader(Reader):
                 )
         narrow = set(types) <= {pa.float16(), pa.float32()}
         self.dtype = np.dtype(np.float32 if narrow and not percent else np.float64)
-        self.n_classes = len(classes)
+        self.n_classes, self.has_class_columns = len(classes), True
         if table.has_header and not self._options.binary:
             self.classes = tuple(table.names[n].strip() for n in classes)
 
