@@ -144,6 +144,8 @@ def test_data_frames_are_read_by_name():
     assert from_intervals(lower, upper).classes.tolist() == list("abc")
     with pytest.raises(ValueError, match="upper has the columns"):
         from_intervals(lower, upper[list("cab")])
+    with pytest.raises(ValueError, match="pass arrays and classes="):
+        from_intervals(lower.add_suffix("_low"), upper.add_suffix("_high"))
     with pytest.raises(ValueError, match="another order"):
         from_intervals(lower, upper[::-1])
     lower.index = upper.index = list("wxyz")

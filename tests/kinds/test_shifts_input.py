@@ -130,6 +130,24 @@ def test_what_treats_members_as_models_is_refused():
             use()
 
 
+def test_a_refusal_lists_all_that_must_be_left_out():
+    sets = shifted((4, 3)).sets()
+    for each in (sets, sets.envelope()):
+        with pytest.raises(ValueError, match=r"^Leave out ") as refusal:
+            cq.score(each, cq.MEASURES)
+        listed = str(refusal.value).removeprefix("Leave out ").partition(".")[0].split(", ")
+        assert len(cq.score(each, [name for name in cq.MEASURES if name not in listed])) == (
+            len(cq.MEASURES) - 9
+        )
+
+
+def test_a_column_of_shifts_follows_the_logits_index():
+    pd, case = pytest.importorskip("pandas"), shifted((4, 3))
+    logits, _, up = (pd.DataFrame(array, list("wxyz")) for array in case)
+    ours, plain = (from_shifts(logits, down=1, up=x) for x in (up[[0]][::-1], up[[0]].to_numpy()))
+    assert_same_bits(cq.score(ours), cq.score(plain))
+
+
 def test_frames_name_the_classes_and_must_agree():
     pd = pytest.importorskip("pandas")
     case = shifted((4, 3))

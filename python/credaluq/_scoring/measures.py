@@ -71,6 +71,8 @@ def score_quietly(
     batch = batch_of(sets)
     if measures is None:
         wanted = _available(wanted, batch)
+    elif len(wanted) > 1 and (lacking := _refusals(wanted, batch)):
+        raise ValueError(f"Leave out {', '.join(lacking)}. {next(iter(lacking.values()))}")
     requests = [request(family, loss, batch, base) for family, loss in wanted.values()]
     outputs, findings = compute(batch, requests, default_sampling(batch), bool(progress))
     return dict(zip(wanted, outputs, strict=True)), findings
@@ -78,10 +80,13 @@ def score_quietly(
 
 def _available(wanted: Vocabulary, batch: Batch) -> Vocabulary:
     """The measures that these sets have, with one warning if they lack any."""
-    refusals = {name: batch.refusal(*measure) for name, measure in wanted.items()}
-    if lacking := [name for name, refusal in refusals.items() if refusal]:
-        warn(f"Left out {', '.join(lacking)}. {refusals[lacking[0]]}")
+    if lacking := _refusals(wanted, batch):
+        warn(f"Left out {', '.join(lacking)}. {next(iter(lacking.values()))}")
     return {name: measure for name, measure in wanted.items() if name not in lacking}
+
+
+def _refusals(wanted: Vocabulary, batch: Batch) -> dict[str, str]:
+    return {name: why for name, measure in wanted.items() if (why := batch.refusal(*measure))}
 
 
 def _of_one_loss(

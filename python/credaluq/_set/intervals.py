@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from credaluq._engine import core
-from credaluq._interop.arrays import Floats, as_floats, as_numbers, is_array
+from credaluq._interop.arrays import Floats, as_floats, as_numbers, column_names, is_array
 from credaluq._interop.naming import is_xarray
 from credaluq._set.axes import arrange
 from credaluq._set.batch import Batch
@@ -175,6 +175,14 @@ def _check_shapes(lower: tuple[int, ...], upper: tuple[int, ...]) -> None:
         raise ValueError(f"The bounds have shape {lower}: one class. {_BINARY}")
 
 
+def _check_columns(lower: list[Any] | None, upper: list[Any] | None) -> None:
+    if lower is not None and upper is not None and lower != upper:
+        raise ValueError(
+            f"upper has the columns {upper!s:.200}, but lower has {lower!s:.200}. Name each after "
+            "its class, in the same order, or pass arrays and classes= to pair them by position."
+        )
+
+
 def from_intervals(
     lower: Any,
     upper: Any,
@@ -204,6 +212,7 @@ def from_intervals(
     if not any(map(is_xarray, given)):
         class_axis = -1 if class_axis is None else class_axis
         _check_shapes(*(np.shape(x) for x in given))
+        _check_columns(*map(column_names, given))
     arrays, axes, columns = arrange(given, None, class_axis, False, _SIDES)
     return Intervals(arrays, options, axes=axes, columns=columns, classes=classes, where=where)
 

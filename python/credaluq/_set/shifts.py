@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import as_floats, as_numbers, column_names
-from credaluq._interop.naming import dims_of, in_order, is_pandas, is_xarray
+from credaluq._interop.naming import aligned, dims_of, in_order, is_pandas, is_xarray
 from credaluq._set.axes import MOST_MEMBERS
 from credaluq._set.axis_rules import UnclearAxes, axis_number
 from credaluq._set.batch import Batch
@@ -168,7 +168,9 @@ def _spread(shifts: Any, name: str, shape: tuple[int, ...], class_axis: int) -> 
 
 
 def _by_name(shifts: Any, name: str, logits: Any) -> Any:
-    """Shifts in the order of the logits' dimensions and labels, where both are xarray's."""
+    """Shifts in the order of the logits' dimensions and labels, where both have them."""
+    if is_pandas(shifts) and shifts.shape[1:] == (1,):
+        return aligned(shifts, logits, name)
     if not (is_xarray(shifts) and is_xarray(logits)):
         return shifts
     if unknown := [dim for dim in shifts.dims if dim not in logits.dims]:
