@@ -126,6 +126,24 @@ def test_mistakes(labelled, mistake, message):
         mistake(*labelled)
 
 
+def test_an_index_names_the_instances_and_aligns_a_mask(labelled):
+    pandas, ids = pytest.importorskip("pandas"), [f"row {n}" for n in range(600)]
+    logits, mask = pandas.DataFrame(labelled[0], ids), np.arange(600) < 400
+    turned = pandas.Series(mask, ids)[::-1]
+    fitted = Decalibration().fit(logits, labelled[1], where=turned)
+    np.testing.assert_allclose(fitted.up_, Decalibration().fit(*labelled, where=mask).up_)
+    sets = fitted.predict_credal(logits, where=turned)
+    assert sets.ids.tolist() == ids
+    np.testing.assert_array_equal(np.isfinite(cq.epistemic(sets)), mask)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        fitted.fit(logits, pandas.Series(labelled[1], ids)[::-1])
+
+
+def test_text_labels_need_named_logits(labelled):
+    with pytest.raises(TypeError, match="a named column for each class"):
+        Decalibration().fit(labelled[0], np.array(list("abcd"))[labelled[1]])
+
+
 def test_pickling_and_saving(labelled, tmp_path):
     fitted = Decalibration(0.5, per_sample=False).fit(*labelled)
     fitted.save(tmp_path / "shifts.json")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
 
 import credaluq as cq
 from credaluq._cli import demo
@@ -95,9 +97,21 @@ def test_boosted(script, monkeypatch, capsys):
     write_images("fashion", 500)
     experiment.main(["--fashion-mnist", "fashion", "--rounds", "1"])
     text = capsys.readouterr().out
-    # A stripe in a new place is plain to every score, if it is the right way round.
-    for name in ("max softmax", "the spread alone", "`epistemic_log`"):
-        assert first_figures(text, name)[0] > 0.5
+    # One in six images of the new classes has a familiar stripe, which caps the AUROC near 0.9.
+    for name in ("max softmax", "energy", "the spread alone", "`epistemic_log`"):
+        assert first_figures(text, name)[0] > 0.8
+
+    (X, y), (new, labels) = (
+        experiment.some_pixels(Path("fashion"), s, 500) for s in ("train", "t10k")
+    )
+    booster = HistGradientBoostingClassifier(
+        max_iter=1, max_leaf_nodes=15, max_bins=32, learning_rate=0.2, random_state=0
+    )
+    model = experiment.RegionClassifier(booster).fit(X[y < 8], y[y < 8])
+    scores, known = model.predict_uncertainty(new), labels < 8
+    wrong = model.predict(new) != labels
+    expected = [roc_auc_score(~known, scores), roc_auc_score(wrong[known], scores[known])]
+    assert first_figures(text, "`epistemic_log`") == pytest.approx(expected, abs=6e-4)
 
 
 def test_the_spread_is_read_back_from_the_sets(script, model):

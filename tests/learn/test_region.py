@@ -174,6 +174,14 @@ def test_a_memorised_model_draws_a_warning_and_finite_shifts(scale):
     assert np.isfinite(region.shifts(features)).all()
 
 
+def test_one_memorised_class_draws_a_warning(model):
+    features, logits = model
+    rare = np.where(np.arange(600) < 3, 12, -15) + logits.max(axis=1)
+    with pytest.warns(cq.CredalWarning, match=r"classes \[4\] puts them far on top"):
+        region = LikelihoodRegion().fit(features, np.column_stack([logits, rare]))
+    assert np.median(region.shifts(features).upper) < 1
+
+
 def test_one_logit_is_that_of_class_one(model):
     features, z = model[0], model[1][:, 0].copy()
     z[:2] = np.inf, -np.inf
@@ -245,6 +253,37 @@ def test_rows_in_different_orders_are_refused(model):
         LikelihoodRegion().fit(features, logits[::-1])
 
 
+@pytest.mark.parametrize("named", ["features", "logits"])
+def test_an_index_names_the_instances_and_aligns_what_is_given_for_them(model, named):
+    pandas, ids = pytest.importorskip("pandas"), [f"row {n}" for n in range(600)]
+    given = dict(zip(("features", "logits"), model, strict=True))
+    given[named] = pandas.DataFrame(given[named], ids)
+    mask, labels = np.arange(600) < 400, model[1].argmax(axis=1)
+    turned_mask, turned_labels = (pandas.Series(each, ids)[::-1] for each in (mask, labels))
+    sets = LikelihoodRegion().fit(**given, where=turned_mask)
+    sets = sets.predict_credal(**given, where=turned_mask)
+    plain = LikelihoodRegion().fit(*model, where=mask).predict_credal(*model, where=mask)
+    assert sets.ids.tolist() == ids
+    np.testing.assert_allclose(cq.epistemic(sets), cq.epistemic(plain))
+    ours, expected = (
+        cq.conformal.LabelSets(0.1).fit(*pair).threshold_
+        for pair in ((sets, turned_labels), (plain, labels))
+    )
+    assert ours == pytest.approx(expected)
+
+
+def test_named_axes_in_different_orders_are_refused(model):
+    xarray, coords = pytest.importorskip("xarray"), {"x": np.arange(20)}
+    features, logits = (
+        xarray.DataArray(each[:400].reshape(20, 20, -1), coords, ["y", "x", last])
+        for each, last in zip(model, ("unit", "class"), strict=True)
+    )
+    with pytest.raises(ValueError, match="dimension 'x' in different places"):
+        LikelihoodRegion().fit(features.transpose("x", "y", "unit"), logits)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        LikelihoodRegion().fit(features[:, ::-1], logits)
+
+
 def test_bad_numbers_are_named(model):
     features, logits = model
     region, broken = LikelihoodRegion().fit(*model), features.copy()
@@ -285,6 +324,12 @@ def test_probabilities_draw_a_warning(model):
     for given_instead in (p, p[:, 0]):
         with pytest.warns(cq.CredalWarning, match="look like probabilities"):
             LikelihoodRegion().fit(model[0], given_instead)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_labels_in_place_of_logits_draw_a_warning(model, n_classes):
+    with pytest.warns(cq.CredalWarning, match="look like labels"):
+        LikelihoodRegion().fit(model[0], np.arange(600) % n_classes)
 
 
 def test_pickling_and_saving(model, tmp_path):

@@ -1,6 +1,7 @@
 """RegionClassifier: each kind of model gets the features, logits and penalty that it should."""
 
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -9,17 +10,22 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA, TruncatedSVD
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
-from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import MultinomialNB
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    PredefinedSplit,
+)
+from sklearn.naive_bayes import CategoricalNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -27,6 +33,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import credaluq as cq
 from credaluq.learn import LikelihoodRegion
 from credaluq.sklearn import RegionClassifier, predict_credal
+from credaluq.sklearn._region_folds import out_of_fold
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -128,11 +135,79 @@ def test_out_of_fold_logits_mend_a_memorised_model():
     np.testing.assert_array_equal(model.predict(X), Y)
 
 
-def test_a_unanimous_vote_is_not_certain_far_from_the_data():
-    model, far = RegionClassifier(KNeighborsClassifier()).fit(X, Y), 20 * X
+@pytest.mark.parametrize(
+    "voter",
+    [
+        KNeighborsClassifier(),
+        # These two are unanimous on every row that they were trained on.
+        KNeighborsClassifier(weights="distance"),
+        ExtraTreesClassifier(5, random_state=0),
+    ],
+)
+def test_a_unanimous_vote_is_not_certain_far_from_the_data(voter):
+    model, far = RegionClassifier(voter).fit(X, Y), 20 * X
     far = far[model.predict_proba(far).max(axis=1) == 1]
     assert np.median(model.predict_uncertainty(far)) > model.predict_uncertainty(X).max()
     np.testing.assert_allclose(model.predict_credal(X).mean(), model.predict_proba(X), atol=2 / 400)
+
+
+@pytest.mark.parametrize(
+    "strict", [make_pipeline(OneHotEncoder(), DecisionTreeClassifier(max_depth=3)), CategoricalNB()]
+)
+def test_a_category_of_one_row_is_new_to_its_folds_copy(strict):
+    table = (X > 0).astype(int)
+    table[7, 0] = 2
+    scores = RegionClassifier(strict).fit(table, Y).predict_uncertainty(table)
+    assert scores.argmax() == 7
+
+
+def test_the_rows_beside_a_refused_one_are_still_out_of_fold():
+    table = np.digitize(X, [-2, -1, 0, 1, 2])
+    table[np.arange(30), np.arange(30) % 6] = 10 + np.arange(30)
+
+    def logits(unknown):
+        encoder = OneHotEncoder(handle_unknown=unknown)
+        fitted = make_pipeline(encoder, LogisticRegression()).fit(table, Y)
+        return out_of_fold(fitted, table, Y, {}, np.full((400, 3), np.nan))
+
+    strict, lenient = logits("error"), logits("ignore")
+    refused = np.isnan(strict).any(axis=1)
+    assert refused[:30].all() and refused.sum() <= 60
+    np.testing.assert_allclose(strict[~refused], lenient[~refused])
+
+
+@pytest.mark.parametrize("name", ["sklearn", "xgboost"])
+@pytest.mark.parametrize("piped", [False, True])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_search_is_not_repeated_in_the_folds(name, piped, grouped):
+    groups = np.arange(400) % 2
+    splits = GroupKFold(2) if grouped else PredefinedSplit(groups)
+    search = GridSearchCV(booster(name), {"max_depth": [1]}, cv=splits)
+    params = {"gridsearchcv__groups" if piped else "groups": groups} if grouped else {}
+    model = RegionClassifier(make_pipeline("passthrough", search) if piped else search)
+    expected = RegionClassifier(booster(name).set_params(max_depth=1)).fit(X, Y)
+    np.testing.assert_allclose(
+        model.fit(X, Y, **params).predict_uncertainty(X), expected.predict_uncertainty(X)
+    )
+
+
+def test_a_tuned_threshold_is_kept():
+    wary = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+    model = RegionClassifier(wary).fit(X, CODES == 1)
+    np.testing.assert_array_equal(model.predict(X), model.predict_proba(X)[:, 1] >= 0.1)
+
+
+def test_weights_that_only_rescale_the_penalty_give_the_same_sets():
+    heavy = RegionClassifier(LogisticRegression(C=0.001))
+    heavy.fit(X, Y, sample_weight=np.full(400, 50))
+    plain = RegionClassifier(LogisticRegression(C=0.05)).fit(X, Y)
+    np.testing.assert_allclose(*(m.predict_uncertainty(X) for m in (heavy, plain)), rtol=1e-6)
+
+
+def test_decimals_are_numbers():
+    model = RegionClassifier(DecisionTreeClassifier(max_depth=2, random_state=0))
+    scores = [model.fit(t, Y).predict_uncertainty(t) for t in (X, np.frompyfunc(Decimal, 1, 1)(X))]
+    np.testing.assert_allclose(*scores)
 
 
 def test_a_class_of_one_row_and_weights_reach_every_fold():
@@ -174,6 +249,7 @@ def test_one_boosted_model_on_gaps_and_categories(name, frozen):
     np.testing.assert_allclose(sets.mean(), model.estimator_.predict_proba(table), atol=1e-6)
     assert sets.classes.tolist() == ([0, 1, 2] if frozen else ["ant", "bee", "cat"])
     assert model.score(table, CODES if frozen else Y) > 0.6
+    np.testing.assert_array_equal(model.predict(table), sets.classes[cq.predict(sets)])
 
     new = table.iloc[[1, 1, 1, 1]].reset_index(drop=True)
     new.loc[1, "e"], new.loc[2, "colour"], new.loc[3, "c"] = 1e-4, "green", np.nan
@@ -213,11 +289,42 @@ def test_polars_frames_with_gaps_and_categories():
     np.testing.assert_allclose(ours, expected, rtol=1e-6)
 
 
-def test_a_frozen_lightgbm_model_is_not_fed_its_columns_in_another_order():
-    table = pytest.importorskip("pandas").DataFrame(X, columns=list("abcdef"))
-    frozen = FrozenEstimator(booster("lightgbm").fit(table, Y))
+@pytest.mark.parametrize("renamed", [{}, {"a": "g"}])
+@pytest.mark.parametrize("names", [list("abcdef"), ["a", *(f"{k} in cm" for k in "bcdef")]])
+def test_a_frozen_lightgbm_model_is_not_fed_its_columns_in_another_order(names, renamed):
+    table = pytest.importorskip("pandas").DataFrame(X, columns=names)
+    model = RegionClassifier(FrozenEstimator(booster("lightgbm").fit(table, Y))).fit(table)
     with pytest.raises(ValueError, match="another order"):
-        RegionClassifier(frozen).fit(table[list("fedcba")])
+        model.fit(table[names[::-1]].rename(columns=renamed))
+
+
+def test_catboost_with_categories_may_end_a_pipeline():
+    table = pytest.importorskip("pandas").DataFrame({"x": X[:, 0], "colour": Y[::-1]})
+    alone = RegionClassifier(booster("catboost"))
+    piped = clone(RegionClassifier(make_pipeline("passthrough", booster("catboost"))))
+    np.testing.assert_allclose(
+        *(m.fit(table, Y).predict_uncertainty(table) for m in (alone, piped))
+    )
+
+
+@pytest.mark.parametrize("labels", [CODES == 1, CODES + 1.0, Y])
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost"])
+def test_a_boosted_model_answers_in_the_labels_given(name, labels):
+    estimator = booster(name)
+    model = RegionClassifier(
+        estimator.set_params(cat_features=[]) if name == "catboost" else estimator
+    )
+    model.fit(X, labels)
+    top = np.unique(labels)[model.predict_proba(X).argmax(axis=1)]
+    assert model.predict(X).tolist() == top.tolist()
+    with pytest.raises(ValueError, match="12"):
+        model.predict_credal(np.c_[X, X])
+
+
+def test_a_native_booster_is_sent_to_the_region():
+    native = booster("lightgbm").fit(X, Y).booster_
+    with pytest.raises(TypeError, match="raw scores"):
+        RegionClassifier(FrozenEstimator(native)).fit(X)
 
 
 def test_text_and_sparse_features():

@@ -29,9 +29,9 @@ def network():
     return nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Dropout(), nn.Linear(8, 3))
 
 
-def assert_region(sets, features, logits, atol=1e-5, **settings):
+def assert_region(sets, features, logits, atol=1e-5, rtol=1e-7, **settings):
     expected = LikelihoodRegion(**settings).fit(features, logits).predict_credal(features, logits)
-    np.testing.assert_allclose(sets.probabilities(), expected.probabilities(), atol=atol)
+    np.testing.assert_allclose(sets.probabilities(), expected.probabilities(), rtol, atol)
 
 
 def sets_of(model, inputs, **settings):
@@ -65,7 +65,13 @@ def test_fitting_may_shuffle_but_predicting_warns(network, rows):
 
 
 @pytest.mark.parametrize(
-    ("end", "temperature"), [(nn.Softmax(1), 1), (nn.LogSoftmax(1), 1), (Then(lambda z: z / 4), 4)]
+    ("end", "temperature"),
+    [
+        (nn.Softmax(1), 1),
+        (nn.LogSoftmax(1), 1),
+        (Then(lambda z: z / 4), 4),
+        (Then(lambda z: (z / 4).softmax(1)), 4),
+    ],
 )
 def test_what_follows_the_head(network, rows, end, temperature):
     sets = sets_of(nn.Sequential(network, end), rows)
@@ -76,6 +82,48 @@ def test_what_follows_the_head(network, rows, end, temperature):
 def test_one_output_is_the_logit_of_class_one(rows, end):
     linear = nn.Linear(4, 1)
     assert_region(sets_of(nn.Sequential(linear, end), rows), rows, linear(rows))
+
+
+@pytest.mark.parametrize("head", ["0", "0.0", "0.3"])
+def test_probabilities_are_the_centre_whichever_layer_is_named(network, rows, head):
+    model = nn.Sequential(network.append(Then(lambda z: (3 * z).softmax(1)))).eval()
+    np.testing.assert_allclose(sets_of(model, rows, head=head).mean(), model(rows).detach(), 1e-5)
+
+
+def test_double_precision_is_kept(network, rows):
+    model, rows = nn.Sequential(network, nn.Softmax(1)).double().eval(), rows.double()
+    assert_region(sets_of(model, rows), network[:2](rows), network(rows), atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("head", [None, "0.3"])
+def test_a_sigmoid_on_each_output_is_refused(network, rows, head):
+    with pytest.raises(ValueError, match="sigmoid on each output"):
+        RegionModel(nn.Sequential(network, nn.Sigmoid()), head=head).fit(rows)
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+@pytest.mark.parametrize("inside", ["nested", "sparse"])
+def test_other_kinds_of_tensor_before_the_head(rows, inside):
+    class Padded(nn.Module):
+        def __init__(self):
+            super().__init__()
+            layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+            self.encoder = nn.TransformerEncoder(layer, 1)
+
+        def forward(self, values):
+            padding = torch.arange(3) > (values[:, :1] > 0)
+            return self.encoder(values[:, None].repeat(1, 3, 1), None, padding)[:, 0].tanh()
+
+    sparse = nn.Sequential(Then(torch.Tensor.to_sparse), nn.Linear(4, 4), nn.Tanh())
+    model = nn.Sequential(Padded() if inside == "nested" else sparse, nn.Linear(4, 3)).eval()
+    assert_region(sets_of(model, rows), model[0](rows), model(rows), atol=1e-4)
+
+
+def test_too_many_classes_cost_one_batch(rows):
+    batches = iter(rows.split(100))
+    with pytest.raises(ValueError, match="8,193 classes"):
+        RegionModel(nn.Linear(4, 8193)).fit(batches)
+    assert len(list(batches)) == 2
 
 
 def test_the_head_is_the_layer_that_makes_the_output(rows):
@@ -213,11 +261,17 @@ def test_pickling_and_saving(network, rows, tmp_path):
     ("mistake", "message"),
     [
         (lambda n, x: RegionModel([n, n]), "one torch.nn.Module"),
-        (lambda n, x: RegionModel(torch.jit.script(n)), "scripted"),
+        pytest.param(
+            lambda n, x: RegionModel(torch.jit.script(n)),
+            "scripted",
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="no TorchScript"),
+        ),
+        (lambda n, x: RegionModel(torch.export.export(n.eval(), (x,))), "exported"),
         (lambda n, x: RegionModel(n, head="fc"), r"last linear layers are \['0', '3'\]"),
         (lambda n, x: RegionModel(n, head=nn.Linear(8, 3)), "a layer of the model"),
         (lambda n, x: RegionModel(n, alpha=2), "between 0 and 1"),
         (lambda n, x: RegionModel(n).predict_credal(x), "not fitted"),
+        (lambda n, x: RegionModel(n.append(Then(lambda z: z[0, 0]))).fit(x[:1]), "no squeeze"),
         (lambda n, x: RegionModel(n).fit(x[:0]), "no instances"),
         (lambda n, x: RegionModel(n).fit(x).predict_credal(x, logits=True), "leave it out"),
     ],

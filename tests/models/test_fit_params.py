@@ -1,5 +1,6 @@
 """The keywords of CredalClassifier.fit, and other libraries' boosted models."""
 
+import io
 import pickle
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.datasets import make_blobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -100,6 +102,22 @@ def test_metadata_routing_gives_the_same_model():
     assert_allclose(routed.predict_proba(X), expected)
 
 
+@pytest.mark.parametrize("wrap", [credal, RegionClassifier])
+def test_routing_takes_weights_through_a_meta_estimator_that_reads_signatures(wrap):
+    expected = wrap(LogisticRegression()).fit(X, CODES, sample_weight=WEIGHTS)
+    with sklearn.config_context(enable_metadata_routing=True):
+        outer = MultiOutputClassifier(
+            wrap(LogisticRegression().set_fit_request(sample_weight=True))
+        )
+        (inner,) = outer.fit(X, CODES[:, None], sample_weight=WEIGHTS).estimators_
+    assert_allclose(inner.predict_uncertainty(X), expected.predict_uncertainty(X))
+
+
+def test_copies_of_a_frozen_model_are_no_ensemble():
+    with pytest.warns(cq.CredalWarning, match="same model.*RegionClassifier"):
+        credal(FrozenEstimator(LogisticRegression().fit(X, CODES))).fit(X, CODES)
+
+
 @pytest.mark.parametrize("weights", [WEIGHTS[1:], -WEIGHTS, 0 * WEIGHTS, np.nan * WEIGHTS])
 def test_bad_weights_are_refused(weights):
     with pytest.raises(ValueError, match=r"sample_weight (has shape|must be finite)"):
@@ -125,6 +143,29 @@ def test_xgboost_gives_the_same_sets_whatever_the_labels(wrap, labels):
         assert_array_equal(sets.classes, np.unique(labels))
         assert_array_equal(sets.probabilities(), expected.predict_credal(X).probabilities())
     assert model.n_features_in_ == 2
+
+
+@pytest.mark.parametrize("wrap", [credal, RegionClassifier])
+def test_pickles_name_no_private_path_but_that_of_the_codes(wrap):
+    private = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            if module.startswith("credaluq") and "._" in module:
+                private.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Noting(io.BytesIO(pickle.dumps(wrap(xgboost()).fit(X, NAMES)))).load()
+    assert private == {"credaluq.sklearn._labels.OnCodes"}
+
+
+def test_a_model_on_codes_opens_as_format_1_stored_it():
+    stored = object.__new__(pickle.loads(b"ccredaluq.sklearn._labels\nOnCodes\n."))
+    fitted, classes = GaussianNB().fit(X, CODES), np.unique(NAMES)
+    attributes = {"estimator": GaussianNB(), "estimator_": fitted, "classes_": classes}
+    stored.__setstate__({"format": 1, "attributes": attributes})
+    assert_array_equal(stored.predict(X), classes[fitted.predict(X)])
+    assert_array_equal(stored.predict_proba(X), fitted.predict_proba(X))
 
 
 def test_xgboosts_eval_set_is_encoded_too():

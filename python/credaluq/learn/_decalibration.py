@@ -25,7 +25,7 @@ from credaluq.learn._inputs import (
     warn_unless_logits,
 )
 from credaluq.learn._likelihood import LARGEST_STEP, Shares, allowed_loss, loss_curves
-from credaluq.learn._names import check_row_order
+from credaluq.learn._names import are_positions, check_row_order, instance_dims
 
 # Stands in for a shift without bound. It takes any probability that a float can hold to 0 or 1.
 _UNBOUNDED = 1000.0
@@ -91,15 +91,15 @@ class Decalibration(Savable):
         where
             A mask over the instances. The others, such as padding, are not read.
         """
-        check_row_order(logits, labels, "logits and labels")
-        labels = as_array(labels)
+        given, labels = labels, as_array(labels)
         table = logit_table(logits, labels.shape if labels.ndim == 1 else None)
+        check_row_order(table.dims, instance_dims(given, labels.ndim), "logits and labels")
         sets = CredalSet(
             np.broadcast_to(0.0, (*table.shape, 1, table.width)),
             member_axis=-2,
             class_axis=-1,
             classes=table.names,
-            where=where,
+            where=table.mask(where),
         )
         if _are_names(labels, table.names):
             labels = sets.encode(labels)
@@ -161,10 +161,13 @@ class Decalibration(Savable):
 
 
 def _are_names(labels: NDArray[Any], names: list[Any] | None) -> bool:
-    if names is None:
-        return False
-    numbered = not any(isinstance(name, str) for name in names)
-    return numbered or any(isinstance(label, str) for label in labels.flat)
+    text = labels.dtype.kind not in "iubf" and any(isinstance(label, str) for label in labels.flat)
+    if text and are_positions(names):
+        raise TypeError(
+            "The labels are text, but the logits do not name their classes. Pass class indices, "
+            "or the logits as a data frame with a named column for each class."
+        )
+    return names is not None and (text or not any(isinstance(name, str) for name in names))
 
 
 def _check_possible(logits: Table, rows: Rows, given: Floats) -> None:

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credaluq._interop.arrays import Floats, as_array, as_floats, as_numbers, is_frame
-from credaluq._set import CredalSet
+from credaluq._interop.naming import Dim, in_order
+from credaluq._set import CredalSet, batch_of, sets_of
 from credaluq._set.class_names import check_column_order
 from credaluq._set.diagnosis import bad_value
+from credaluq._set.options import checked_mask
 from credaluq._set.shifts import MOST_CLASSES
 from credaluq._utils.errors import InvalidPrediction, position, warn
 from credaluq.learn._names import (
@@ -21,6 +23,7 @@ from credaluq.learn._names import (
     check_only_logits,
     check_row_order,
     column_order,
+    instance_dims,
     plain_names,
 )
 
@@ -43,6 +46,8 @@ class Table:
     #: The instance axes, which `source` has as one.
     shape: tuple[int, ...]
     names: list[Any] | None
+    #: The names of the instance axes and the labels along them, if any are known.
+    dims: tuple[Dim, ...] | None
     #: The columns of `source` to read, if not all in their order.
     order: list[int] | None = None
 
@@ -64,6 +69,10 @@ class Table:
     def whole(self) -> NDArray[Any]:
         return self.read(slice(None)).reshape(*self.shape, self.width)
 
+    def mask(self, where: Any) -> Mask:
+        """The user's mask, in the order of these rows."""
+        return checked_mask(in_order(where, self.dims, "where"), self.shape)
+
     def instance(self, rows: Rows, row: Any) -> tuple[int, ...]:
         """The position of the instance that is number `row` among `rows`."""
         return position(rows.start + row if isinstance(rows, slice) else rows[row], self.shape)
@@ -83,7 +92,7 @@ class Table:
 
 
 def feature_table(features: Any) -> Table:
-    names = plain_names(features)
+    names, given = plain_names(features), features
     # h5py, Zarr and Dask have chunks, and hand over a slice without loading the rest.
     on_disk = hasattr(features, "chunks") and getattr(features, "ndim", None) == 2
     if not (on_disk or _is_sparse(features)):
@@ -95,7 +104,7 @@ def feature_table(features: Any) -> Table:
             "features[:, None] for a single feature, or features[None] for a single instance."
         )
     source = features.tocsr() if _is_sparse(features) else _with_two_axes(features)
-    return Table("features", source, shape[:-1], names)
+    return Table("features", source, shape[:-1], names, instance_dims(given, len(shape) - 1))
 
 
 def logit_table(logits: Any, instances: tuple[int, ...] | None = None) -> Table:
@@ -107,17 +116,23 @@ def logit_table(logits: Any, instances: tuple[int, ...] | None = None) -> Table:
         values = values[..., None]
     if values.ndim == 0 or values.shape[-1] == 0:
         raise ValueError(f"logits must have the shape (instances, classes); got {values.shape}.")
-    if values.shape[-1] > MOST_CLASSES:
-        raise ValueError(
-            f"logits has {values.shape[-1]:,} classes on its last axis; the limit is "
-            f"{MOST_CLASSES:,}. Keep the classes that matter."
-        )
+    check_classes(values.shape[-1])
     if values.shape[-1] == 1:
         names, values = None, two_classes(as_floats(values, "logits"))
-    return Table("logits", _with_two_axes(values), values.shape[:-1], names)
+    dims = instance_dims(logits, values.ndim - 1)
+    return Table("logits", _with_two_axes(values), values.shape[:-1], names, dims)
+
+
+def check_classes(count: int) -> None:
+    if count > MOST_CLASSES:
+        raise ValueError(
+            f"logits has {count:,} classes on its last axis; the limit is {MOST_CLASSES:,}. Keep "
+            "the classes that matter."
+        )
 
 
 def paired_tables(features: Any, logits: Any) -> tuple[Table, Table]:
+    """Both tables, each with the names that either gives the instances."""
     first = feature_table(features)
     second = logit_table(logits, first.shape)
     if first.shape != second.shape:
@@ -125,8 +140,9 @@ def paired_tables(features: Any, logits: Any) -> tuple[Table, Table]:
             f"features is for instances of shape {first.shape}, but logits for {second.shape}. "
             "Give one model's features and logits for the same instances, each on its last axis."
         )
-    check_row_order(features, logits, "features and logits")
-    return first, second
+    check_row_order(first.dims, second.dims, "features and logits")
+    dims = second.dims or first.dims
+    return replace(first, dims=dims), replace(second, dims=dims)
 
 
 def chunks(size: int, width: int, where: Mask) -> Iterator[Rows]:
@@ -161,11 +177,17 @@ def fitting_logits(logits: Table, rows: Rows) -> Floats:
 
 
 def warn_unless_logits(values: Floats) -> None:
-    """Probabilities in place of logits would give valid sets, of a nearly uniform model."""
-    if values.min() < 0 or values.max() > 1:
+    """Probabilities or labels in place of logits would give valid sets, of another model."""
+    if values.min() < 0:
         return
     binary = values.shape[1] == 2 and not values[:, 0].any() and values.any()
-    if (binary and len(values) >= _ROWS_TO_SUSPECT) or (abs(values.sum(axis=1) - 1) < 0.01).all():
+    binary = binary and len(values) >= _ROWS_TO_SUSPECT
+    if binary and (values == values.round()).all():
+        warn(
+            "These logits look like labels: one whole number for each instance. Pass the model's "
+            "scores from before its softmax or sigmoid."
+        )
+    elif values.max() <= 1 and (binary or (abs(values.sum(axis=1) - 1) < 0.01).all()):
         warn(
             "These logits look like probabilities. If they are, pass np.log(p), or "
             "np.log(p / (1 - p)) for class 1 of two: a second softmax flattens them."
@@ -173,15 +195,17 @@ def warn_unless_logits(values: Floats) -> None:
 
 
 def shifted_sets(logits: Table, down: Floats, up: Floats, options: dict[str, Any]) -> CredalSet:
-    """The sets, with the logits' own class names unless `options` has others."""
+    """The sets, with the table's names for the instances, and for the classes unless given."""
     if "class_axis" in options:
         raise TypeError("The classes are on the last axis; move them there, and drop class_axis.")
     if options.get("classes") is None:
         options = options | {"classes": logits.names}
+    options = options | {"where": logits.mask(options.get("where"))}
     sets = CredalSet.from_shifts(logits.whole(), down=down, up=up, **options)
     if not are_positions(logits.names):
         check_column_order("The table of logits", logits.names, sets.classes)
-    return sets
+    ids = logits.dims[0].labels if logits.dims and len(logits.dims) == 1 else None
+    return sets_of(batch_of(sets).changed(dims=logits.dims, ids=ids))
 
 
 def two_classes(logit: Floats) -> Floats:

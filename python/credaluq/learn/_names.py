@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from credaluq._interop.arrays import column_names
-from credaluq._interop.naming import is_pandas, is_xarray
+from credaluq._interop.naming import Dim, dims_of, is_xarray
 from credaluq._set import CredalSet
 from credaluq._utils.errors import collected_warnings
 
@@ -59,19 +59,34 @@ def check_only_logits(frame: Any) -> None:
         ) from None
 
 
-def check_row_order(first: Any, second: Any, titles: str) -> None:
-    """Rows are paired by position, which would misread the same index in different orders."""
-    one, other = _row_index(first), _row_index(second)
-    if one is None or other is None or one.equals(other) or not one.isin(other).all():
-        return
-    if not (are_positions(one.tolist()) or are_positions(other.tolist())):
-        raise ValueError(
-            f"{titles} have the same index in different orders. Align them, as in "
-            "second.loc[first.index], or pass arrays to pair the rows by position."
-        )
+def instance_dims(value: Any, count: int) -> tuple[Dim, ...] | None:
+    """The first `count` axes of a pandas or xarray object, if they have any names or labels."""
+    dims = (dims_of(value) or ())[:count]
+    known = any(dim.name is not None or dim.labels is not None for dim in dims)
+    return dims if known and len(dims) == count else None
 
 
-def _row_index(value: Any) -> Any:
-    if is_xarray(value) and value.ndim:
-        return value.indexes.get(value.dims[0])
-    return value.index if is_pandas(value) else None
+def check_row_order(
+    first: tuple[Dim, ...] | None, second: tuple[Dim, ...] | None, titles: str
+) -> None:
+    """Rows are paired by position, which would misread the same names in different orders."""
+    for one, other in zip(first or (), second or (), strict=False):
+        if one.name not in (None, other.name) and one.name in [dim.name for dim in second or ()]:
+            raise ValueError(
+                f"{titles} have the dimension {one.name!r} in different places. Transpose one, or "
+                "pass arrays to pair the axes by position."
+            )
+        if _are_reordered(one.labels, other.labels):
+            raise ValueError(
+                f"{titles} have the same index in different orders. Align them, as in "
+                "second.loc[first.index], or pass arrays to pair the rows by position."
+            )
+
+
+def _are_reordered(one: Any, other: Any) -> bool:
+    if one is None or other is None:
+        return False
+    import pandas as pd  # Only its objects and xarray's have labels.
+
+    one, other = (pd.Index(labels, tupleize_cols=False) for labels in (one, other))
+    return not one.equals(other) and bool(one.isin(other).all())

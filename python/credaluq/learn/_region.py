@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from credaluq._interop.arrays import Floats
 from credaluq._set import Bounds, CredalSet
-from credaluq._set.options import checked_mask
 from credaluq._utils.checks import integer, number
 from credaluq._utils.errors import warn
 from credaluq._utils.saving import Savable
@@ -98,7 +97,7 @@ class LikelihoodRegion(Savable):
             A mask over the instances. The others, such as padding, are not read.
         """
         features, logits = paired_tables(features, logits)
-        where = checked_mask(where, features.shape)
+        where = features.mask(where)
         if not (features.size if where is None else where.any()):
             raise ValueError("There are no instances to fit on.")
         rng = np.random.default_rng(self.seed)
@@ -119,7 +118,7 @@ class LikelihoodRegion(Savable):
             down, up = (float(np.median(curves.steps(loss, s, _near_median))) for s in (-1, 1))
 
         shifts = np.multiply.outer([down, up], spread.of(features.read(typical)))
-        _warn_if_memorised(float(np.median(shifts)), spread)
+        _warn_if_memorised(shifts, fitting_logits(logits, typical), logits.names, spread)
         self._fit = _Fit(spread, down, up, features.names, logits.names)
         return self
 
@@ -127,14 +126,14 @@ class LikelihoodRegion(Savable):
         """The shifted set of each instance, whose centre is the model's own prediction.
 
         Takes what `fit` takes, and the options of `CredalSet.from_shifts`. Where both had data
-        frames, columns are matched by name.
+        frames, columns are matched by name. An index of either argument names the instances.
         """
         fit = self._require_fitted()
         features, logits = paired_tables(features, logits)
         logits = logits.as_in_fit(len(fit.spread.curvature), fit.classes)
-        where = checked_mask(options.get("where"), features.shape)
+        where = features.mask(options.get("where"))
         spread = self._spread(features, where, strict=options.get("on_invalid") != "nan")
-        return shifted_sets(logits, fit.down * spread, fit.up * spread, options)
+        return shifted_sets(logits, fit.down * spread, fit.up * spread, options | {"where": where})
 
     def shifts(self, features: Any) -> Bounds:
         """How far each logit may move: ``Bounds(−down, up)``, each (…, K)."""
@@ -191,11 +190,26 @@ def _near_median(low: Floats, high: Floats) -> NDArray[np.bool_]:
     return np.asarray((high >= np.sort(low)[first]) & (low <= np.sort(high)[last]))
 
 
-def _warn_if_memorised(shift: float, spread: Spread) -> None:
-    if shift > _MEMORISED:
-        warn(
+def _warn_if_memorised(
+    shifts: Floats, logits: Floats, names: list[Any] | None, spread: Spread
+) -> None:
+    """`shifts` are down and up, on some of the fitted rows."""
+    # One class can swamp every set, and yet leave the median over all classes low.
+    leads = np.median(logits + shifts[1] - logits.max(axis=1, keepdims=True), axis=0)
+    swamping = [(names or range(len(leads)))[k] for k in np.flatnonzero(leads > _MEMORISED)]
+    if (shift := float(np.median(shifts))) > _MEMORISED:
+        fault = (
             f"The median shift on the fitted rows is {shift:.3g}, above {_MEMORISED:g}: the model "
-            f"has memorised these {spread.count:,} rows of {len(spread.mean):,} features, so the "
-            "scores would be noise. Fit on held-out rows or out-of-fold logits, pass the model's "
-            "own penalty, use more rows or fewer features, or regularise the model more."
+            f"has memorised these {spread.count:,} rows of {len(spread.mean):,} features"
         )
+    elif swamping:
+        fault = (
+            f"The median shift of the classes {swamping!s:.200} puts them far on top of a typical "
+            "fitted row: the model has memorised which rows are theirs"
+        )
+    else:
+        return
+    warn(
+        f"{fault}, so the scores would be noise. Fit on held-out rows or out-of-fold logits, pass "
+        "the model's own penalty, use more rows or fewer features, or regularise the model more."
+    )

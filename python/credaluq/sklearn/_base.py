@@ -21,8 +21,8 @@ from credaluq._scoring import predict_set, score
 from credaluq._set import CredalSet
 from credaluq._utils.stored import Format, State
 from credaluq.sklearn._fit_params import addressed
-from credaluq.sklearn._members import packages
-from credaluq.sklearn._training import fresh
+from credaluq.sklearn._members import packages, unwrap
+from credaluq.sklearn._training import fresh, holds_catboost
 
 
 class BaseCredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -72,11 +72,17 @@ class BaseCredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, A
 
     def _check_template(self) -> None:
         template = self._template()
-        if not hasattr(template, "predict_proba") or isinstance(template, type):
-            raise TypeError(
-                f"estimator must be a classifier instance with predict_proba; got {template!r}. "
-                "CalibratedClassifierCV makes one from a classifier that has only scores."
+        if hasattr(template, "predict_proba") and not isinstance(template, type):
+            return
+        mend = "CalibratedClassifierCV makes one from a classifier that has only scores."
+        if packages(unwrap(template)[1]) & {"lightgbm", "xgboost"}:
+            mend = (
+                "Use XGBClassifier or LGBMClassifier. For a Booster, give standardised features "
+                "and its raw scores on held-out rows to credaluq.learn.LikelihoodRegion."
             )
+        raise TypeError(
+            f"estimator must be a classifier instance with predict_proba; got {template!r}. {mend}"
+        )
 
     def _fit_params(self, params: dict[str, Any]) -> dict[str, Any]:
         """The keywords of `fit`, as the template's `fit` takes them."""
@@ -101,7 +107,7 @@ class BaseCredalClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, A
         return np.asarray(y), classes, codes
 
     def __sklearn_clone__(self) -> Any:
-        if "catboost" not in packages(self.estimator):
+        if not holds_catboost(self.estimator):
             return super().__sklearn_clone__()
         bare = clone(copy.copy(self).set_params(estimator=None))
         return bare.set_params(estimator=fresh(self.estimator))

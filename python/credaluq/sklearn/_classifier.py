@@ -19,6 +19,7 @@ from credaluq._utils.stored import Format
 from credaluq.sklearn._base import BaseCredalClassifier
 from credaluq.sklearn._fit_params import row_weights
 from credaluq.sklearn._members import Ensemble, check_pseudo_count, labelled_members
+from credaluq.sklearn._region_models import is_frozen
 from credaluq.sklearn._training import SEED_LIMIT, fit_member
 
 
@@ -165,7 +166,12 @@ class CredalClassifier(BaseCredalClassifier):
         """The relative likelihoods, and the indices of the members that reach ``alpha``."""
         # Members that merely fit the training labels perfectly can still differ elsewhere.
         identical = (given == given[:, :1]).all() and (given < 1).any()
-        if identical and self.n_members > 1 and not self.bootstrap:
+        if is_frozen(self.estimator):
+            warn(
+                "A frozen estimator is not trained again, so every member is the same model. For "
+                "credal sets from one model, use RegionClassifier."
+            )
+        elif identical and self.n_members > 1 and not self.bootstrap:
             warn(
                 "The members agree on every training row, so they may show no epistemic "
                 "uncertainty. Pass bootstrap=True, or an estimator that depends on its seed."

@@ -39,7 +39,7 @@ def _takes_only_codes(estimator: Any) -> bool:
     return hasattr(estimator, "estimator") and _takes_only_codes(estimator.estimator)
 
 
-# Pickles name this class by its path, so it stays here.
+# Users' pickles name this class by its path, so that path must always lead to it.
 class OnCodes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fits `estimator` on the labels' indices, and answers in the labels themselves.
 

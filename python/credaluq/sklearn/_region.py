@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import _safe_indexing, get_tags, indexable  # Public, despite the name.
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from credaluq._interop.arrays import Floats, column_names
@@ -19,22 +18,20 @@ from credaluq.learn import LikelihoodRegion
 from credaluq.learn._inputs import feature_table
 from credaluq.learn._spread import check_width
 from credaluq.sklearn._base import BaseCredalClassifier
-from credaluq.sklearn._fit_params import params_of_rows, row_weights
-from credaluq.sklearn._labels import OnCodes, for_labels
-from credaluq.sklearn._members import transformed, unwrap
+from credaluq.sklearn._fit_params import row_weights
+from credaluq.sklearn._region_folds import out_of_fold
 from credaluq.sklearn._region_inputs import encoded, fitted_encoding
 from credaluq.sklearn._region_models import (
     categorical_columns,
+    floor_of,
     has_linear_head,
     head_inputs,
     is_frozen,
     logits_of,
+    model_and_inputs,
     penalty_of,
-    probability_floor,
 )
-from credaluq.sklearn._training import fresh
-
-_FOLDS = 5
+from credaluq.sklearn._training import fitted_copy, fresh
 
 
 class RegionClassifier(BaseCredalClassifier):
@@ -53,7 +50,7 @@ class RegionClassifier(BaseCredalClassifier):
         As in `LikelihoodRegion`.
     penalty
         As in `LikelihoodRegion`. ``"auto"`` is the L2 penalty of a linear model (1/C) or an MLP,
-        and 0 for other models and other features.
+        over the mean ``sample_weight``. It is 0 for other models and other features.
     features
         ``"auto"`` takes what a pipeline hands to its last step. A linear model's features are
         that, and an MLP's its last hidden layer. For other models, numbers are standardised, and
@@ -111,16 +108,14 @@ class RegionClassifier(BaseCredalClassifier):
                 "that is fitted already, use RegionClassifier(FrozenEstimator(model))."
             )
         else:
-            y, _, codes = self._checked_targets(y)
-            X, y = indexable(X, y)
-            self.estimator_ = _fitted(template, X, y, params)
+            X, y = indexable(X, self._checked_targets(y)[0])
+            self.estimator_ = fitted_copy(template, X, y, params)
         self.classes_ = np.asarray(self.estimator_.classes_)
         _check_column_order(self.estimator_, X)
         validate_data(self, X, skip_check_array=True)
 
-        model, inputs = _model_and_inputs(self.estimator_, X)
-        self._floor = probability_floor(model, inputs)
-        logits = logits_of(model, inputs, self._floor)
+        model, inputs = model_and_inputs(self.estimator_, X)
+        logits = logits_of(model, inputs)
         self._transformer, self._encoding = None, None
         if not _is_auto(self.features):
             self._transformer = _as_transformer(self.features).fit(X, y)
@@ -129,26 +124,27 @@ class RegionClassifier(BaseCredalClassifier):
         features = self._features(X, model, inputs)
         check_width(feature_table(features).width)
         if not (is_frozen(template) or has_linear_head(model)):
-            # A search has made its choice, and need not make it again in each fold.
-            chosen = getattr(self.estimator_, "best_estimator_", template)
-            for held, copy in _fold_copies(chosen, X, y, codes, params):
-                model_and_inputs = _model_and_inputs(copy, _safe_indexing(X, held))
-                logits[held] = logits_of(*model_and_inputs, self._floor)
+            logits = out_of_fold(self.estimator_, X, y, params, logits)
+        self._floor = floor_of(model, logits)
 
+        weights = row_weights(params, len(logits))
         penalty: Any = self.penalty
         if _is_auto(penalty):
             penalty = penalty_of(model, len(logits)) if self._transformer is None else 0.0
-        weights = row_weights(params, len(logits))
+            # The model set its penalty against the weighted rows, and the region counts each once.
+            penalty /= 1 if weights is None else weights[weights > 0].mean()
         self.region_ = LikelihoodRegion(self.alpha, penalty=penalty).fit(
-            features, logits, where=None if weights is None else weights > 0
+            features,
+            np.maximum(logits, self._floor),
+            where=None if weights is None else weights > 0,
         )
         return self
 
     def predict_credal(self, X: Any) -> CredalSet:
         """The shifted set for each row of X, with ``classes_`` as its classes."""
         self._check_input(X)
-        model, inputs = _model_and_inputs(self.estimator_, X)
-        logits = logits_of(model, inputs, self._floor)
+        model, inputs = model_and_inputs(self.estimator_, X)
+        logits = np.maximum(logits_of(model, inputs), self._floor)
         features = self._features(X, model, inputs)
         return self.region_.predict_credal(features, logits, classes=self.classes_.tolist())
 
@@ -160,6 +156,11 @@ class RegionClassifier(BaseCredalClassifier):
         """
         self._check_input(X)
         return np.asarray(self.estimator_.predict_proba(X), dtype=np.float64)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The classifier's own labels, at its own threshold if it has one: (instances,)."""
+        self._check_input(X)
+        return np.ravel(self.estimator_.predict(X))
 
     def _features(self, X: Any, model: Any, inputs: Any) -> Any:
         if self._transformer is not None:
@@ -208,41 +209,16 @@ def _as_transformer(features: Any) -> Any:
     )
 
 
-def _fitted(template: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
-    estimator = for_labels(fresh(template), y)
-    estimator.fit(X, y, **params)
-    return estimator
-
-
-def _model_and_inputs(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """The classifier inside any wrappers, and X as it arrives there."""
-    transformers, model = unwrap(estimator)
-    X = transformed(transformers, X)
-    return _model_and_inputs(model.estimator_, X) if isinstance(model, OnCodes) else (model, X)
-
-
-def _fold_copies(
-    template: Any, X: Any, y: Any, codes: NDArray[np.intp], params: dict[str, Any]
-) -> Iterator[tuple[NDArray[np.intp], Any]]:
-    """Each fold's rows, and a copy that was trained without them.
-
-    A class with too few rows is in no fold, and so in every training set.
-    """
-    order = np.lexsort([np.random.default_rng(0).permutation(len(codes)), codes])
-    folds = np.empty_like(codes)
-    folds[order] = np.arange(len(codes)) % _FOLDS
-    folds[np.bincount(codes)[codes] < _FOLDS] = -1
-    for fold in np.unique(folds[folds >= 0]):
-        kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        own = params_of_rows(params, len(codes), kept)
-        yield held, _fitted(template, _safe_indexing(X, kept), y[kept], own)
-
-
 def _check_column_order(estimator: Any, X: Any) -> None:
     """A frozen LightGBM model would read its own columns in another order without a word."""
-    names, given = list(getattr(estimator, "feature_names_in_", ())), column_names(X)
-    if given is not None and given != names and set(given) == set(names):
+    fitted = getattr(estimator, "feature_names_in_", ())
+    # It stores a name's spaces as underscores.
+    own, given = (
+        [str(name).replace(" ", "_") for name in names] for names in (fitted, column_names(X) or ())
+    )
+    known = set(own)
+    if any(name != there and name in known for name, there in zip(given, own, strict=False)):
         raise ValueError(
-            f"The estimator was fitted on the columns {names!s:.200}, which X has in another "
-            "order. Reorder them, as in X[model.feature_names_in_]."
+            f"The estimator was fitted on the columns {list(map(str, fitted))!s:.200}, which X has "
+            "in another order. Pass the same columns in that order."
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -44,7 +45,13 @@ def encoded(X: Any, encoding: State) -> Any:
         return _without_gaps(X) @ sparse.diags(1 / encoding["scales"])
     parts: list[NDArray[Any]] = []
     new_gaps: Any = 0.0
-    for (values, _), column in zip(_columns(X), encoding["columns"], strict=True):
+    columns = _columns(X)
+    if len(columns) != len(encoding["columns"]):  # CatBoost ignores those that it has no use for.
+        raise ValueError(
+            f"X has {len(columns)} columns, but had {len(encoding['columns'])} in fit. Pass the "
+            "same columns."
+        )
+    for (values, _), column in zip(columns, encoding["columns"], strict=True):
         if "codes" in column:
             codes = np.array([column["codes"].get(key, -1) for key in _keys(values)])
             parts.append(codes == np.arange(column["width"])[:, None])
@@ -101,7 +108,7 @@ def _holds_categories(column: Any) -> bool:
     values = np.asarray(column)
     if values.dtype.kind != "O":
         return values.dtype.kind not in "fiubmM"
-    return not all(key is None or isinstance(key, Real) for key in _keys(values))
+    return not all(key is None or isinstance(key, Real | Decimal) for key in _keys(values))
 
 
 def _keys(values: NDArray[Any]) -> list[Any]:

@@ -17,7 +17,8 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from credaluq._interop.arrays import Floats
 from credaluq.learn._inputs import two_classes
-from credaluq.sklearn._members import packages
+from credaluq.sklearn._labels import OnCodes
+from credaluq.sklearn._members import packages, transformed, unwrap
 
 _LINEAR = (LogisticRegression, LogisticRegressionCV, SGDClassifier, LinearDiscriminantAnalysis)
 _ACTIVATIONS: dict[str, Any] = {
@@ -38,6 +39,13 @@ def is_frozen(estimator: Any) -> bool:
     return isinstance(estimator, FrozenEstimator)
 
 
+def model_and_inputs(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """The classifier inside any wrappers, and X as it arrives there."""
+    transformers, model = unwrap(estimator)
+    X = transformed(transformers, X)
+    return model_and_inputs(model.estimator_, X) if isinstance(model, OnCodes) else (model, X)
+
+
 def has_linear_head(model: Any) -> bool:
     return isinstance(model, (*_LINEAR, MLPClassifier))
 
@@ -51,30 +59,30 @@ def head_inputs(model: Any, X: Any) -> Any:
     return values
 
 
-def probability_floor(model: Any, X: Any) -> float:
-    """What a probability is raised to, since no shift can move a 0.
+def floor_of(model: Any, logits: Floats) -> float:
+    """What a logit is raised to, given those of `logits_of` on the rows that the region fits.
 
     Trees and neighbours count votes, and their 0 means only that none was cast. N rows support no
     less than about 1/N, and a far lower floor would leave a unanimous vote certain anywhere.
     """
-    probabilities = np.asarray(model.predict_proba(X))
-    least = float(probabilities[probabilities > 0].min(initial=1))
+    raised = np.isclose(logits, np.log(_LEAST_PROBABILITY), rtol=1e-12)
+    least = float(np.exp(logits[~raised].min(initial=0)))
     # A model that is certain of every row has memorised them, which a high floor would hide.
-    if has_linear_head(model) or probabilities.all() or not _LEAST_SHARE < least < 1:
-        return _LEAST_PROBABILITY
-    return min(1 / len(probabilities), least / 2)
+    if has_linear_head(model) or not raised.any() or not _LEAST_SHARE < least < 1:
+        return -np.inf
+    return float(np.log(min(1 / len(logits), least / 2)))
 
 
-def logits_of(model: Any, X: Any, floor: float) -> Floats:
-    """(rows, classes), whose softmax is the model's ``predict_proba``, down to `floor`."""
+def logits_of(model: Any, X: Any) -> Floats:
+    """(rows, classes), whose softmax is the model's ``predict_proba``. No shift could move a 0."""
     probabilities = np.asarray(model.predict_proba(X), dtype=np.float64)
     if probabilities.ndim != 2 or probabilities.shape[1] != len(model.classes_):
         raise ValueError(
             f"{type(model).__name__} has {len(model.classes_)} classes_ but gave probabilities of "
             f"shape {probabilities.shape}. It needs one output, with a column for each class."
         )
-    logits = np.log(np.maximum(probabilities, floor))
-    if (probabilities < floor).any() and (raw := _raw_scores(model, X)) is not None:
+    logits = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
+    if (probabilities < _LEAST_PROBABILITY).any() and (raw := _raw_scores(model, X)) is not None:
         raw = two_classes(raw.reshape(-1, 1)) if raw.size == len(logits) else raw
         # Not every model's probabilities are the softmax of its scores.
         if raw.shape == logits.shape:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # Documented and public, despite its name.
 
 from credaluq.sklearn._fit_params import keyword, params_of_rows
@@ -25,7 +26,23 @@ def fresh(estimator: Any) -> Any:
     if "catboost" in packages(estimator):
         # It copies its lists, such as cat_features, and so fails clone's check.
         return type(estimator)(**copy.deepcopy(estimator.get_params()))
+    if isinstance(estimator, Pipeline) and holds_catboost(estimator):
+        *steps, (name, last) = estimator.steps
+        bare = clone(copy.copy(estimator).set_params(steps=[*steps, (name, "passthrough")]))
+        return bare.set_params(**{name: fresh(last)})
     return clone(estimator)
+
+
+def holds_catboost(estimator: Any) -> bool:
+    if isinstance(estimator, Pipeline):
+        return holds_catboost(estimator.steps[-1][1])
+    return "catboost" in packages(estimator)
+
+
+def fitted_copy(template: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    estimator = for_labels(fresh(template), y)
+    estimator.fit(X, y, **params)
+    return estimator
 
 
 def fit_member(
@@ -44,9 +61,7 @@ def fit_member(
     if bootstrap:
         rows = bootstrap_rows(labels, rng)
         X, y, params = _safe_indexing(X, rows), y[rows], params_of_rows(params, len(y), rows)
-    member = for_labels(member, y)
-    member.fit(X, y, **params)
-    return member
+    return fitted_copy(member, X, y, params)
 
 
 def _seed_names(estimator: Any) -> list[str]:
