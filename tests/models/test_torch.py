@@ -163,7 +163,10 @@ def test_dropout_is_on_and_batch_norm_is_not():
         lambda: Apply(lambda m, x: m.rnn(x)[0], rnn=nn.LSTM(4, 3, 2, dropout=0.5)),
         lambda: Apply(lambda m, x: m.a(x, x, x)[0], a=nn.MultiheadAttention(4, 2, dropout=0.5)),
         lambda: nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1),
-        lambda: torch.jit.script(nn.Sequential(nn.Dropout())),
+        pytest.param(
+            lambda: torch.jit.script(nn.Sequential(nn.Dropout())),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="no TorchScript"),
+        ),
         nn.AlphaDropout,
         nn.Dropout1d,
     ],

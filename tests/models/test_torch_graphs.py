@@ -24,6 +24,10 @@ def network(middle=None):
     return nn.Sequential(nn.Linear(4, 8), *middle, nn.Linear(8, 3))
 
 
+def jit(name):
+    return getattr(torch.jit, name, None) or pytest.skip(f"This torch has no jit.{name}.")
+
+
 def exported(model):
     return torch.export.export(model, (X,), dynamic_shapes=({0: torch.export.Dim("batch")},))
 
@@ -32,8 +36,8 @@ RECORDERS = {
     "program": exported,
     "its module": lambda model: exported(model).module(),
     "inside a module": lambda model: nn.Sequential(exported(model).module(), nn.Dropout()),
-    "frozen": lambda model: torch.jit.freeze(torch.jit.script(model)),
-    "traced and frozen": lambda model: torch.jit.freeze(torch.jit.trace(model, X)),
+    "frozen": lambda model: jit("freeze")(jit("script")(model)),
+    "traced and frozen": lambda model: jit("freeze")(jit("trace")(model, X)),
     "frozen inside a module": lambda model: nn.Sequential(RECORDERS["frozen"](model), nn.Dropout()),
 }
 
@@ -95,6 +99,23 @@ def test_a_sampler_that_reorders_or_drops_warns_at_any_depth(options, message):
 def test_workers_that_may_overtake_warn():
     loader = data.DataLoader(X, 4, num_workers=2, in_order=False)
     with pytest.warns(cq.CredalWarning, match="in_order=True"):
+        predict_credal([network()], loader, logits=True)
+
+
+class Stream(data.IterableDataset):
+    def __iter__(self):
+        return iter(X)
+
+
+@pytest.mark.filterwarnings("ignore:.*(worker processes|fork)")
+def test_a_stream_that_several_workers_read_warns():
+    with pytest.warns(cq.CredalWarning, match="repeat or interleave"):
+        predict_credal([network()], data.DataLoader(Stream(), 4, num_workers=2), logits=True)
+
+
+def test_a_progress_bar_does_not_hide_a_shuffle():
+    loader = pytest.importorskip("tqdm").tqdm(data.DataLoader(X, 4, shuffle=True), disable=True)
+    with pytest.warns(cq.CredalWarning, match="shuffles"):
         predict_credal([network()], loader, logits=True)
 
 

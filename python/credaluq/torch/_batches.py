@@ -34,8 +34,9 @@ def running(
     If `ordered`, a loader that would reorder or drop rows draws a warning.
     """
     batches = _as_batches(inputs)
-    if ordered and isinstance(batches, data.DataLoader):
-        check_row_order(batches)
+    loader = getattr(batches, "iterable", batches)  # Inside a tqdm bar.
+    if ordered and isinstance(loader, data.DataLoader):
+        check_row_order(loader)
     with (
         predicting(models, dropout=dropout, device=device),
         progress_bar(_length(batches), progress, unit=" batches") as advance,

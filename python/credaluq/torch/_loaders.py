@@ -27,6 +27,11 @@ def check_row_order(loader: data.DataLoader) -> None:
             f"This DataLoader gives batches as its workers finish them, {_REORDERED} Build it "
             "with in_order=True."
         )
+    if loader.num_workers > 1 and isinstance(loader.dataset, data.IterableDataset):
+        warn(
+            f"This DataLoader's workers each repeat or interleave its stream, {_REORDERED} Build "
+            "it with num_workers=1."
+        )
     if any(getattr(sampler, "drop_last", False) for sampler in samplers):
         warn(
             "This DataLoader drops an incomplete last batch, whose instances would get no credal "

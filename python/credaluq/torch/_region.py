@@ -16,7 +16,7 @@ from credaluq._interop.arrays import as_array
 from credaluq._set import CredalSet
 from credaluq._utils.stored import Format, State
 from credaluq.learn import LikelihoodRegion
-from credaluq.learn._inputs import two_classes
+from credaluq.learn._inputs import check_classes, two_classes
 from credaluq.learn._spread import check_width
 from credaluq.torch._batches import joined, without_padding
 from credaluq.torch._region_head import HeadReader, layered, named_head
@@ -34,7 +34,7 @@ class RegionModel:
     ----------
     model
         A module that returns class scores as `predict_credal` expects: logits, log-probabilities
-        or the softmax of its head. They may be for each token or pixel. A Hugging Face model's
+        or probabilities. They may be for each token or pixel. A Hugging Face model's
         ``id2label`` names the classes.
     head
         The layer whose input is the features, or its name. By default the last linear layer or
@@ -88,6 +88,7 @@ class RegionModel:
             with reader.running(inputs, device, progress, ordered=False) as readings:
                 for batch, features, logits in readings:
                     check_width(features.shape[-1])
+                    check_classes(logits.shape[-1])
                     real = _real_tokens(batch, logits.shape[:-1])
                     all_features.add(features[real])
                     all_logits.add(logits[real])

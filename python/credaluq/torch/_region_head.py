@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 _CALLS_KEPT = 4
 # Of the output's size. Half precision rounds this much.
 _ROUNDING = 0.02
+# Tight, so that one row of logits does not pass for probabilities by chance.
+_ERROR_OF_A_SUM = 1e-5
 
 
 class _Call(NamedTuple):
@@ -40,7 +42,8 @@ class _Reading(NamedTuple):
 
 def layered(model: Any) -> nn.Module:
     """The module that runs as Python layers, inside any compiled or parallel wrapper."""
-    if isinstance(model, torch.jit.ScriptModule | torch.export.ExportedProgram) or (
+    scripted = getattr(torch.jit, "ScriptModule", ())  # TorchScript is being removed from torch.
+    if isinstance(model, (scripted, torch.export.ExportedProgram)) or (
         isinstance(model, nn.Module) and is_graph(model)
     ):
         raise TypeError(
@@ -76,7 +79,7 @@ class HeadReader:
         self._model, self.head = model, head
         self._thread = threading.get_ident()
         self._calls: deque[_Call] = deque(maxlen=_CALLS_KEPT)
-        self._ends_in_probabilities: bool | None = None
+        self._logits: Callable[[_Reading], NDArray[Any]] | None = None
 
     @contextmanager
     def running(
@@ -105,11 +108,9 @@ class HeadReader:
         if not found:
             raise ValueError(self._refusal(scores))
         layer, reading = max(found, key=lambda each: np.array_equal(each[1].given, each[1].scores))
-        if len(scores):
-            self.head = layer
-            if self._ends_in_probabilities is None:
-                self._ends_in_probabilities = _is_squashed(reading)
-        return reading.features, reading.given if self._ends_in_probabilities else reading.scores
+        if len(scores) and self._logits is None:
+            self.head, self._logits = layer, _way_to_logits(reading)
+        return reading.features, self._logits(reading) if self._logits else reading.scores
 
     def _note(self, layer: nn.Module, *call: Any) -> None:
         # A server's other threads may be running the same model.
@@ -118,18 +119,20 @@ class HeadReader:
         args, kwargs, given = call
         taken = next(filter(torch.is_tensor, (*args, *kwargs.values())), None)
         wanted = self.head is None or layer is self.head
-        if wanted and taken is not None and torch.is_tensor(given):
+        if wanted and taken is not None and _is_plain(taken) and _is_plain(given):
             self._calls.append(_Call(layer, taken, given))
 
     def _refusal(self, scores: NDArray[Any]) -> str:
         output = f"the output of {type(self._model).__name__}, of shape {scores.shape}"
+        if scores.ndim == 0:
+            return "The model returned one number for a batch. Keep its axis: no squeeze()."
         if self.head is None:
             return (
                 f"Found no linear layer that makes {output}. Name the layer whose input should be "
                 "the features, with RegionModel(model, head=...)."
             )
         if not self._calls:
-            return "The head was not called with a tensor, or returned none. Name another layer."
+            return "The head did not take and return a dense tensor. Name another layer."
         return (
             f"The head takes shape {tuple(self._calls[-1].taken.shape)}, which is not one vector "
             f"of features for each instance in {output}. Name a layer after any pooling, and "
@@ -144,9 +147,17 @@ def _is_linear(layer: nn.Module) -> bool:
     return hasattr(layer, "in_features") and hasattr(layer, "out_features")
 
 
+def _is_plain(value: Any) -> bool:
+    """Not so the nested tensors inside a padded transformer, nor sparse or complex ones."""
+    dense = torch.is_tensor(value) and value.layout == torch.strided
+    return bool(dense and not value.is_nested and not value.is_complex())
+
+
 def _aligned(call: _Call, scores: NDArray[Any]) -> _Reading | None:
     """None if the call has no vector of features for each instance."""
-    features, given = (as_array(tensor.dequantize()) for tensor in (call.taken, call.given))
+    features, given = (
+        as_array(t.dequantize() if t.is_quantized else t) for t in (call.taken, call.given)
+    )
     if scores.ndim == 0 or features.ndim < 2 or len(features) != len(scores):
         return None
     scores, given = (each[:, None] if each.ndim == 1 else each for each in (scores, given))
@@ -173,25 +184,55 @@ def _pooled(features: NDArray[Any], given: NDArray[Any], scores: NDArray[Any]) -
     return _Reading(features[taken], given[taken], scores)
 
 
+def _way_to_logits(reading: _Reading) -> Callable[[_Reading], NDArray[Any]]:
+    if _is_squashed(reading):  # The head's own output keeps what tiny probabilities lose.
+        return lambda each: each.given
+    if _are_distributions(reading.scores):
+        return _logarithms
+    if _is_squashed(reading, one_by_one=True):
+        raise ValueError(
+            "The model ends in a sigmoid on each output, so these are no classes that exclude each "
+            "other. If they should be, return the scores from before it. For many labels, fit a "
+            "credaluq.learn.LikelihoodRegion on each logit."
+        )
+    return lambda each: each.scores
+
+
 def _makes_the_output(reading: _Reading) -> bool:
-    """Whether the output is the layer's, up to a softmax, a log-softmax or a temperature."""
+    """Whether the output is the layer's, up to a temperature and a softmax or log-softmax."""
     if reading.given.shape != reading.scores.shape:
         return False
+    if _is_squashed(reading) or _is_squashed(reading, one_by_one=True):
+        return True
+    if _are_distributions(reading.scores):
+        reading = reading._replace(scores=_logarithms(reading))
     given, scores = _comparable(reading)
     if given.shape[1] > 1:
         given, scores = (each - each.mean(axis=1, keepdims=True) for each in (given, scores))
     scale = (given * scores).sum() / (np.square(given).sum() or 1)
-    return _is_squashed(reading) or (scale >= 0 and _are_close(scale * given, scores))
+    return scale >= 0 and _are_close(scale * given, scores)
 
 
-def _is_squashed(reading: _Reading) -> bool:
+def _is_squashed(reading: _Reading, *, one_by_one: bool = False) -> bool:
     """Whether the output is the softmax of the layer's, or the sigmoid of its one number."""
     if reading.given.shape != reading.scores.shape:
         return False
     given, scores = _comparable(reading)
     logits = torch.as_tensor(given)
-    squashed = (logits.sigmoid() if given.shape[1] == 1 else logits.softmax(1)).numpy()
-    return not np.array_equal(given, scores) and _are_close(squashed, scores)
+    squashed = logits.sigmoid() if one_by_one or given.shape[1] == 1 else logits.softmax(1)
+    return not np.array_equal(given, scores) and _are_close(squashed.numpy(), scores)
+
+
+def _are_distributions(scores: NDArray[Any]) -> bool:
+    rows = scores[np.isfinite(scores).all(axis=-1)]
+    if rows.shape[1] == 1 or not rows.size or rows.min() < 0:
+        return False
+    return bool((abs(rows.sum(axis=1) - 1) <= _ERROR_OF_A_SUM).all())
+
+
+def _logarithms(reading: _Reading) -> NDArray[Any]:
+    """No shift could move a probability that has underflowed to 0."""
+    return np.asarray(np.log(np.maximum(reading.scores, np.finfo(reading.scores.dtype).tiny)))
 
 
 def _comparable(reading: _Reading) -> tuple[NDArray[Any], NDArray[Any]]:
