@@ -79,6 +79,23 @@ def test_the_promise_holds(shape, levels, monkeypatch):
     assert broken / trials <= 0.2
 
 
+@pytest.mark.parametrize(
+    ("shares", "chances"),
+    [([0.08, 0.92], [0.48, 0.0671]), ([0.3, 0.05, 0.65], [0.12, 0.0, 0.0986])],
+)
+def test_the_promise_holds_where_a_safer_tie_spans_the_start(shares, chances):
+    """Every threshold is over the limit, the last one barely, and the error rate falls."""
+    assert (np.cumsum(np.multiply(shares, chances)) > 0.1 * np.cumsum(shares)).all()
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(60, shares, size=4000)
+    errors = rng.binomial(counts, chances)
+    certified = [
+        last_certified(n.cumsum()[n > 0], e.cumsum()[n > 0], 0.1, 0.2) is not None
+        for n, e in zip(counts, errors, strict=True)
+    ]
+    assert 0.1 < np.mean(certified) <= 0.2
+
+
 def test_the_simulation_would_catch_a_threshold_read_off_the_curve():
     rng, chance, broken = np.random.default_rng(0), CHANCES["rising"], 0
     for _ in range(200):

@@ -34,7 +34,7 @@ class Abstain(Savable):
 
     Calibration instances and new ones must be independent draws from one distribution. Choose the
     model and the score without the calibration set. Where scores tie, the proof also assumes that
-    raising the threshold never lowers the error rate.
+    raising the threshold never lowers an error rate that is over the limit.
 
     Parameters
     ----------
