@@ -102,7 +102,9 @@ def test_layout_changes_no_bit(simd, form, dtype):
     ]:
         values = probabilities(ordinary, 0, *shape).astype(dtype)
         before = values.copy()
-        assert_same_bits(cq.score(FORMS[form](values)), cq.score(before))
+        # Alone, the log divergence of long rows reads them where they lie.
+        for measures in (None, ["epistemic_log"]):
+            assert_same_bits(cq.score(FORMS[form](values), measures), cq.score(before, measures))
         assert (values == before).all()
 
 

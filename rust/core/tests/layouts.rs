@@ -44,22 +44,26 @@ fn store(shape: [usize; 3], element: Element, order: [usize; 3], step: isize) ->
     Stored { bytes, start, strides }
 }
 
+fn score(batch: Batch, instances: usize, requests: &[Request], level: Level) -> Vec<f64> {
+    let sets = Sets::new("members", batch).unwrap();
+    let mut out = vec![0.0; requests.len() * instances];
+    let control = Control { threads: 1, level, poll: &|_| true };
+    let outputs = out.chunks_mut(instances).collect();
+    assert_eq!(
+        sets.score(requests, HartleyMethod::Exact, outputs, &control),
+        Ok(Findings::default())
+    );
+    out
+}
+
 fn scores(stored: &Stored, shape: [usize; 3], element: Element, level: Level) -> Vec<f64> {
     let data = stored.bytes.as_ptr().wrapping_offset(stored.start);
     // SAFETY: `store` wrote an element at every index, and `stored` outlives the array.
     let array = unsafe { Strided::new(data, element, &shape, &stored.strides) }.unwrap();
     let settings = Settings { logits: true, ..Settings::default() };
-    let sets = Sets::new("members", Batch::new(vec![array], None, settings).unwrap()).unwrap();
     let requests =
         Loss::NAMED.map(|(_, loss)| Request { measure: Measure::TotalUpper, loss, scale: 1.0 });
-    let mut out = vec![0.0; requests.len() * shape[0]];
-    let control = Control { threads: 1, level, poll: &|_| true };
-    let outputs = out.chunks_mut(shape[0]).collect();
-    assert_eq!(
-        sets.score(&requests, HartleyMethod::Exact, outputs, &control),
-        Ok(Findings::default())
-    );
-    out
+    score(Batch::new(vec![array], None, settings).unwrap(), shape[0], &requests, level)
 }
 
 #[test]
@@ -81,6 +85,28 @@ fn every_layout_scores_like_c_order() {
                     assert_eq!(found, expected, "{number:?} {shape:?} {order:?} {step} {swapped}");
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn long_rows_are_read_where_they_lie() {
+    let element = Element { number: NumberType::F32, swapped: false };
+    let request = [Request { measure: Measure::Epistemic, loss: Loss::Log, scale: 1.0 }];
+    for classes in [257, 344, 345, 351, 352, 2753] {
+        // A uniform member, and one that has doubled its last class.
+        let size = classes as f64;
+        let mut rows = vec![1.0 / size as f32; 2 * classes].into_boxed_slice();
+        rows[classes..].fill(1.0 / (size + 1.0) as f32);
+        rows[2 * classes - 1] *= 2.0;
+        let expected = 2.0 * 2f64.ln() / (size + 1.0) - (1.0 / size).ln_1p();
+        let (shape, strides) = ([1, 2, classes], [8 * classes as isize, 4 * classes as isize, 4]);
+        for level in [Level::detect(), Level::baseline()] {
+            // SAFETY: `rows` has this shape in C order, and outlives the array.
+            let array = unsafe { Strided::new(rows.as_ptr().cast(), element, &shape, &strides) };
+            let batch = Batch::new(vec![array.unwrap()], None, Settings::default()).unwrap();
+            let found = score(batch, 1, &request, level)[0];
+            assert!((found - expected).abs() < 2e-6, "{classes}: {found} is not {expected}");
         }
     }
 }

@@ -88,6 +88,33 @@ impl Batch<'_> {
         Ok(())
     }
 
+    /// Points `rows` at an instance's rows where they lie, if all are runs of `V`'s own numbers.
+    #[inline(always)]
+    pub(crate) fn borrow_rows<'b, V: Vector>(
+        &'b self,
+        instance: usize,
+        rows: &mut [&'b [V::Element]],
+    ) -> bool {
+        assert!(instance < self.instances);
+        let mut rows = rows.iter_mut();
+        for array in &self.arrays {
+            let adjacent = array.classes.stride == size_of::<V::Element>() as isize;
+            if !adjacent || array.element.number != V::TYPE || array.element.swapped {
+                return false;
+            }
+            let mut start = array.address(instance).cast::<V::Element>();
+            for row in rows.by_ref().take(array.rows.length) {
+                if !start.is_aligned() {
+                    return false;
+                }
+                // SAFETY: a row of the instance starts here, with an adjacent number for each class.
+                *row = unsafe { std::slice::from_raw_parts(start, self.classes) };
+                start = start.wrapping_byte_offset(array.rows.stride);
+            }
+        }
+        true
+    }
+
     /// For each row, its share of the memory that a tile soon after `instance`'s will read. It
     /// is a hint, and right where a tile's input is one stretch, or one for each row.
     #[inline(always)]

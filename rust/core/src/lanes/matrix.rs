@@ -20,11 +20,7 @@ impl<'a> Matrix<'a> {
     /// The first `columns` numbers of each row of `vectors`, which are as short as can hold them.
     #[inline(always)]
     pub fn of_vectors<S: Simd>(vectors: &'a [Wide<S>], columns: usize) -> Self {
-        const { assert!(size_of::<Wide<S>>() == size_of::<[f64; 4]>()) };
-        // SAFETY: fearless_simd gives `f64x4` the layout of `[f64; 4]`, more strictly aligned.
-        let values =
-            unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), 4 * vectors.len()) };
-        let stride = columns.next_multiple_of(4);
+        let (values, stride) = (Wide::numbers(vectors), columns.next_multiple_of(4));
         Self { values, rows: values.len() / stride, columns, stride }
     }
 

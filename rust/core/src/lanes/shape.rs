@@ -109,7 +109,7 @@ impl<V: Vector> Shape<V> {
 
     /// A row's last vector, with 0 in the lanes past the last class.
     #[inline(always)]
-    fn trim(&self, last: V) -> V {
+    pub fn trim(&self, last: V) -> V {
         if self.across_classes { last * self.live } else { last }
     }
 

@@ -2,9 +2,11 @@
 
 use super::case::{Case, TileCase};
 use super::losses::{Entropies, LossKernels};
+use super::stream::{Origin, Stream};
 use super::tile::Tile;
 use crate::lanes::sums::{lead, mean};
 use crate::lanes::{Shape, highest, largest, smallest};
+use crate::loss::Loss;
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
 use crate::solvers::in_lanes::can_solve;
@@ -25,6 +27,8 @@ pub struct Evaluator<V: Vector> {
     /// The entropy of (½, ½), if there are two classes that the loss treats alike.
     even_odds: Option<V>,
     kernels: Box<dyn LossKernels<V>>,
+    /// Takes the divergence from the kernels wherever it can, whatever else is wanted.
+    stream: Option<Stream<V>>,
     need: Need,
     /// The need's position in the plan.
     position: usize,
@@ -58,7 +62,9 @@ impl<V: Vector> Evaluator<V> {
             kernels.entropies(&tile, &mut entropy, watch)?;
             even_odds = Some(entropy.values[0]);
         }
+        let streams = need.loss == Loss::Log && need.wants(Divergence);
         Ok(Self {
+            stream: if streams { Stream::new(shape, &plan.batch.settings, watch)? } else { None },
             open: Open::default(),
             starts: Vec::new(),
             even_odds,
@@ -72,12 +78,23 @@ impl<V: Vector> Evaluator<V> {
         })
     }
 
-    /// Scores a tile whose instances take the slots from `first` on. Gives a bit for each of
-    /// them whose divergence is infinite.
+    /// The divergence, if it can be had without a tile.
+    pub fn without_tile(
+        &mut self,
+        simd: V::Simd,
+        origin: Origin,
+        watch: &Watch,
+    ) -> Outcome<Option<f64>> {
+        self.stream.as_mut().map_or(Ok(None), |stream| stream.divergence(simd, origin, None, watch))
+    }
+
+    /// Scores a tile whose instances, from `origin` on, take the slots from `first` on. Gives a
+    /// bit for each of them whose divergence is infinite.
     #[simd]
     pub fn scan(
         &mut self,
         tile: &Tile<V>,
+        origin: Origin,
         first: usize,
         statistics: &mut Statistics,
         watch: &Watch,
@@ -88,7 +105,11 @@ impl<V: Vector> Evaluator<V> {
         if self.needs_entropies {
             kernels.entropies(tile, entropies, watch)?;
         }
-        if need.wants(Divergence) {
+        if let Some(stream) = &mut self.stream
+            && let Some(value) = stream.divergence(shape.simd, origin, Some(&tile.logs), watch)?
+        {
+            out.store(Divergence, shape.all(value));
+        } else if need.wants(Divergence) {
             let (value, open) = kernels.epistemic(tile, entropies, self.convex, watch)?;
             out.store(Divergence, value);
             self.open.divergence |= (open & lanes) << first;

@@ -2,6 +2,7 @@
 //!
 //! A `tile` holds checked, normalised rows. The `losses` run vector `kernels` over it, and hand
 //! what these cannot settle to the solvers as a `case`: first whole tiles, then single instances.
+//! Only the log divergence of long rows has a way round the tile, the `stream`.
 
 mod case;
 mod decide;
@@ -13,6 +14,7 @@ mod kernels;
 mod likelihood;
 mod losses;
 mod score;
+mod stream;
 mod tile;
 
 use std::ops::Range;

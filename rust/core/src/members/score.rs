@@ -7,6 +7,7 @@ use super::case::{Case, Solvers, TileCase, TileSolvers};
 use super::evaluator::{Evaluator, Open};
 use super::hartley::Hartley;
 use super::losses;
+use super::stream::Origin;
 use super::tile::{Instance, Tile};
 use crate::input::{Batch, NumberType};
 use crate::lanes::Shape;
@@ -44,6 +45,8 @@ type Careful<S> = (Instance<S>, Solvers<S>);
 
 pub struct Tiles<V: Vector> {
     tile: Tile<V>,
+    /// One divergence is all that is wanted, which may need no tile.
+    only_divergence: bool,
     /// Most losses run on the tile. Costs run on each instance in float64.
     on_tiles: Vec<Evaluator<V>>,
     on_instances: Vec<Evaluator<Wide<V::Simd>>>,
@@ -70,6 +73,7 @@ impl<V: Vector> Worker<V::Simd> for Tiles<V> {
         let hartley = |method| Hartley::new(&shape, method, watch).map(Box::new);
         Ok(Self {
             tile: Tile::new(shape, plan.needs.iter().any(|need| need.loss.needs_logs()), watch)?,
+            only_divergence: shape.across_classes && plan.wants_only(Statistic::Divergence),
             on_tiles,
             on_instances,
             tile_solvers: None,
@@ -119,11 +123,21 @@ impl<V: Vector> Tiles<V> {
         let Group { batch, instances, statistics, findings, watch } = group;
         self.on_tiles.iter_mut().for_each(|evaluator| evaluator.open = Open::default());
         let (mut valid, mut infinite, mut first) = (bits(slots.clone()), 0, slots.start);
+        let origin = |slot: usize| Origin { batch, index: instances[slot] };
+        if self.only_divergence
+            && let [evaluator] = &mut self.on_tiles[..]
+            && let Some(value) =
+                evaluator.without_tile(self.tile.shape.simd, origin(first), watch)?
+        {
+            statistics.of(0, Statistic::Divergence)[first] = value;
+            return Ok(valid);
+        }
         while first < slots.end {
             let end = slots.end.min(first + self.tile.shape.instances());
             valid &= !(self.tile.load(batch, &instances[first..end], watch)? << first);
             for evaluator in &mut self.on_tiles {
-                infinite |= evaluator.scan(&self.tile, first, statistics, watch)? << first;
+                infinite |=
+                    evaluator.scan(&self.tile, origin(first), first, statistics, watch)? << first;
             }
             if let Some(hartley) = &mut self.hartley {
                 let lane = first % V::LEN;
@@ -195,7 +209,8 @@ impl<V: Vector> Tiles<V> {
             }
             for evaluator in &mut self.on_instances {
                 evaluator.open = Open::default();
-                evaluator.scan(case.instance, slot, statistics, watch)?;
+                let origin = Origin { batch, index: instances[slot] };
+                evaluator.scan(case.instance, origin, slot, statistics, watch)?;
                 gap = evaluator.solve(&mut case, slot, statistics, watch)?.max(gap);
             }
             findings.note_gap(gap);

@@ -83,6 +83,13 @@ pub fn ln<V: Vector>(x: V) -> V {
     x.simd_eq(x.like(0.0)).select(x.like(V::ZERO_LOG), ln_of_parts(exponent - lift, mantissa))
 }
 
+/// The ln of a `sum` whose terms' nearest integers add up to `whole`, and their distances from those
+/// to `fractions`. These keep the digits that a plain sum loses beside a term near 1.
+#[inline(always)]
+pub fn ln_of_sum<V: Vector>(sum: V, whole: V, fractions: V) -> V {
+    (fractions - (sum - whole)) / sum + ln_normal(sum)
+}
+
 /// [`exp_normal`] holds from here up to 0.
 pub const fn exp_normal_limit<V: Vector>() -> f64 {
     if matches!(V::TYPE, NumberType::F32) { -86.0 } else { -707.0 }

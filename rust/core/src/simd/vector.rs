@@ -63,6 +63,27 @@ pub trait Vector: SimdFloat<Self::Simd> {
         picked
     }
 
+    /// The lanes of `vectors`, one after another.
+    #[inline(always)]
+    fn numbers(vectors: &[Self]) -> &[Self::Element] {
+        const { assert!(size_of::<Self>() == Self::LEN * size_of::<Self::Element>()) };
+        // SAFETY: fearless_simd lays a vector out as an array of its lanes, more strictly aligned.
+        unsafe { std::slice::from_raw_parts(vectors.as_ptr().cast(), Self::LEN * vectors.len()) }
+    }
+
+    /// In each lane, the sum of that lane's own vector.
+    #[inline(always)]
+    fn sum_of_each(vectors: &[Self]) -> Self {
+        let (simd, vectors) = (vectors[0].token(), &vectors[..Self::LEN]);
+        let mut sum = Self::all(simd, 0.0);
+        for first in (0..Self::LEN).step_by(4) {
+            let four = |lane: usize| *vectors[lane].as_slice()[first..].first_chunk().unwrap();
+            let [a, b, c, d] = Self::transpose(simd, four);
+            sum += (a + b) + (c + d);
+        }
+        sum
+    }
+
     #[inline(always)]
     fn lane(&self, lane: usize) -> f64 {
         Self::widen(self[lane])

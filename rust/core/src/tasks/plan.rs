@@ -56,4 +56,11 @@ impl<'a> Plan<'a> {
         }
         plan
     }
+
+    /// Whether this one statistic of one loss is all.
+    pub fn wants_only(&self, statistic: Statistic) -> bool {
+        let [need] = &self.needs[..] else { return false };
+        let count = need.wanted.iter().filter(|&&wanted| wanted).count();
+        self.hartley.is_none() && count == 1 && need.wants(statistic)
+    }
 }

@@ -7,10 +7,13 @@ use crate::members::tile::Tile;
 use crate::runtime::{Outcome, Watch, filled};
 use crate::simd::*;
 
+/// Where a tile is one instance.
+pub const MANY_MEMBERS: usize = 40;
+
 /// Whether bounds that skip pairs repay their cost. Instances that share a tile wait for the one
 /// with most pairs left, and the bounds weaken with the classes.
-fn has_many_members<V: Vector>(shape: &Shape<V>) -> bool {
-    shape.members >= if shape.across_classes { 40 } else { 25 + 3 * shape.classes / 2 }
+pub fn has_many_members<V: Vector>(shape: &Shape<V>) -> bool {
+    shape.members >= if shape.across_classes { MANY_MEMBERS } else { 25 + 3 * shape.classes / 2 }
 }
 
 pub struct CrossEntropy<V> {

@@ -9,7 +9,7 @@ use super::Tile;
 use crate::input::Settings;
 use crate::lanes::Shape;
 use crate::runtime::{Outcome, Watch};
-use crate::simd::math::{exp, exp_normal, exp_normal_limit, ln, ln_normal};
+use crate::simd::math::{exp, exp_normal, exp_normal_limit, ln, ln_normal, ln_of_sum};
 use crate::simd::*;
 
 const VECTORS_PER_BAND: usize = 256;
@@ -67,8 +67,7 @@ impl<V: Vector> Tile<V> {
         for member in 0..self.log_offsets.len() {
             let mut band = self.band(member..member + 1);
             band.sums[0] = shape.all(1.0);
-            band.take_logs::<false>(&shape);
-            band.divide_by_sums::<true>(&shape);
+            inlined!(band.divide_by_sums::<true>(&shape, |p, _| ln(p)));
             self.may_have_zeros = true;
             watch.tick(shape.depth)?;
         }
@@ -136,13 +135,11 @@ impl<V: Vector> Band<'_, V> {
             valid &= sum.simd_ge(least_sum) & sum.simd_le(most_sum);
         }
         let normal = least.simd_ge(shape.all(V::MIN_NORMAL)).all_true();
-        // The logs come first, since dividing would cost a subnormal its digits.
         match (LOGS, normal) {
-            (true, true) => self.take_logs::<true>(shape),
-            (true, false) => self.take_logs::<false>(shape),
-            (false, _) => {}
+            (true, true) => inlined!(self.divide_by_sums::<true>(shape, |p, _| ln_normal(p))),
+            (true, false) => inlined!(self.divide_by_sums::<true>(shape, |p, _| ln(p))),
+            (false, _) => inlined!(self.divide_by_sums::<false>(shape, |_, log| log)),
         }
-        self.divide_by_sums::<LOGS>(shape);
         (valid, normal)
     }
 
@@ -179,7 +176,7 @@ impl<V: Vector> Band<'_, V> {
         for sum in &mut *self.sums {
             *sum = shape.fold_sum(*sum);
         }
-        self.divide_by_sums::<LOGS>(shape);
+        inlined!(self.divide_by_sums::<LOGS>(shape, |_, log| log));
         (valid, normal)
     }
 
@@ -211,9 +208,10 @@ impl<V: Vector> Band<'_, V> {
         }));
     }
 
-    /// With `LOGS`, also completes them: the offset is the log of the sum.
+    /// With `LOGS`, also completes them: the offset is the log of the sum. `log_of` is given each
+    /// number undivided, which keeps a subnormal's digits, and any log that is known for it.
     #[inline(always)]
-    fn divide_by_sums<const LOGS: bool>(&mut self, shape: &Shape<V>) {
+    fn divide_by_sums<const LOGS: bool>(&mut self, shape: &Shape<V>, log_of: impl Fn(V, V) -> V) {
         let (rows, logs, sums, upcoming) =
             (&mut *self.rows, &mut *self.logs, &*self.sums, self.upcoming);
         let (offsets, entropies) = (&mut *self.offsets, &mut *self.entropies);
@@ -225,38 +223,24 @@ impl<V: Vector> Band<'_, V> {
                 let [fractions, mean_log] = inlined!(shape.sums::<2>(shape.depth, 2, |sums, d| {
                     prefetch(upcoming.wrapping_add(d * size_of::<V>()));
                     let (value, p) = (row[d], row[d] * inverse);
-                    row[d] = p;
                     if LOGS {
-                        *sums = [
-                            sums[0] + (value - value.round_ties_even()),
-                            p.mul_add(logs[d], sums[1]),
-                        ];
+                        let (log, fraction) =
+                            (log_of(value, logs[d]), value - value.round_ties_even());
+                        (logs[d], *sums) = (log, [sums[0] + fraction, p.mul_add(log, sums[1])]);
                     }
+                    row[d] = p;
                 }));
                 if LOGS {
+                    shape.trim_row(logs);
                     (offsets[member], entropies[member]) = (fractions, mean_log);
                 }
             }
             if LOGS {
                 for ((offset, entropy), &sum) in offsets.iter_mut().zip(&mut *entropies).zip(sums) {
-                    // Distances to the nearest integer keep the digits that a plain sum loses
-                    // beside a term near 1.
                     let fractions = shape.fold_sum(*offset);
-                    let lost = fractions - (sum - (sum - fractions).round_ties_even());
-                    *offset = lost / sum + ln_normal(sum);
+                    *offset = ln_of_sum(sum, (sum - fractions).round_ties_even(), fractions);
                     *entropy = *offset - shape.fold_sum(*entropy);
                 }
-            }
-        }));
-    }
-
-    #[inline(always)]
-    fn take_logs<const NORMAL: bool>(&mut self, shape: &Shape<V>) {
-        let (rows, logs, upcoming) = (&*self.rows, &mut *self.logs, self.upcoming[0]);
-        inlined!(shape.leaf(move |_| {
-            for (at, (log, &p)) in logs.iter_mut().zip(rows).enumerate() {
-                prefetch(upcoming.wrapping_add(at * size_of::<V>()));
-                *log = if NORMAL { ln_normal(p) } else { ln(p) };
             }
         }));
     }
