@@ -36,7 +36,8 @@ class MLPEnsemble:
             *self._layer(features.shape[1], self.hidden, rng),
             *self._layer(self.hidden, self.n_classes, rng),
         ]
-        optimiser = torch.optim.Adam(self.weights, self.learning_rate, fused=True)
+        fused = torch.__version__ >= "2.4"  # Earlier ones fuse on GPUs alone.
+        optimiser = torch.optim.Adam(self.weights, self.learning_rate, fused=fused)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, self.steps)
         for _ in range(self.steps):
             rows = torch.randint(len(features), (self.n_members, self.batch_size), generator=rng)

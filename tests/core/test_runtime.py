@@ -108,8 +108,13 @@ def test_threads_hold_for_one_thread_or_task():
 
     default = cq.build_info()["threads"]
     assert asyncio.run(both()) == [11, 12]
-    with cq.threads(default + 1), ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool:
         assert pool.submit(cq.build_info).result()["threads"] == default
+        with cq.threads(default + 1):
+            assert pool.submit(cq.build_info).result()["threads"] == default
+    inherits = getattr(sys.flags, "thread_inherit_context", 0)
+    with cq.threads(default + 1), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(cq.build_info).result()["threads"] == default + inherits
     assert cq.build_info()["threads"] == default
     with pytest.raises(ValueError, match="threads"), cq.threads(0):
         pass
@@ -144,6 +149,7 @@ def test_import_loads_numpy_and_nothing_else():
 
 
 def test_progress(capsys, monkeypatch):
+    pytest.importorskip("tqdm")
     values = probabilities(ordinary, 0, 30, 3, 4)
     assert_same_bits(cq.score(values, progress=True), cq.score(values))
     assert "30/30" in capsys.readouterr().err

@@ -31,6 +31,9 @@ MODULES = [module for module in surface.MODULES if module != "torch" or find_spe
 @pytest.mark.parametrize("saved_again", [False, True])
 def test_objects_open_and_give_the_same_results(name, saved_again):
     data, expected = OBJECTS[name]
+    if b"_sklearn_version" in data:
+        # These hold scikit-learn 1.9's own models, which its earlier releases cannot run.
+        pytest.importorskip("sklearn", minversion="1.9")
     stored = pickle.loads(data)
     found = uses.of(pickle.loads(pickle.dumps(stored)) if saved_again else stored)
     for part, value in expected.items():

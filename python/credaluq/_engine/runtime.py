@@ -18,7 +18,8 @@ def threads(n: int) -> Iterator[None]:
     """Use at most `n` threads inside the block, in this thread or asyncio task only.
 
     The default is `RAYON_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores that this process
-    may use. Results do not depend on the number.
+    may use. Results do not depend on the number. In free-threaded Python, a thread that starts
+    inside the block inherits its number.
 
     >>> with threads(1):
     ...     build_info()["threads"]

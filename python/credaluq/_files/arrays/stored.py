@@ -57,16 +57,18 @@ class StoredArray:
         """The type of `cells`. `what` names the array in an error."""
         if self.dtype.kind not in "fiubUS" or not self.dtype.itemsize:
             raise FileProblem(f"{self.path}: {what} must be numbers or text, not {self.dtype}.")
+        return pa.from_numpy_dtype(self._cell_dtype())
+
+    def _cell_dtype(self) -> np.dtype[Any]:
         if self.dtype.kind in "US":
-            return pa.string()
+            return np.dtype(str)
         if self.dtype.kind == "f" or self.bfloat16:
-            return pa.float32() if self.dtype.itemsize <= 4 else pa.float64()
-        return pa.from_numpy_dtype(self.dtype.newbyteorder("="))
+            return np.dtype(np.float32 if self.dtype.itemsize <= 4 else np.float64)
+        return self.dtype.newbyteorder("=")
 
     def cells(self, limit: int) -> Iterator[pa.Array]:
         """The values in C order as a column, at most `limit` at a time."""
-        type_ = self.cell_type("the array")
-        dtype = str if type_ == pa.string() else type_.to_pandas_dtype()
+        type_, dtype = self.cell_type("the array"), self._cell_dtype()
         for box in self.boxes(range(len(self.shape)), limit):
             with blaming(self.path, ValueError):
                 cells = pa.array(box.reshape(-1).astype(dtype), type_)
