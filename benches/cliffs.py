@@ -56,7 +56,7 @@ def against_log_epistemic(earlier=None):
                 # To another instance's mean, and to its own: inside, where every class binds.
                 partial(cq.distance, sets, np.roll(means, 1, axis=0)),
                 partial(cq.distance, sets, means),
-                rounds=2,
+                rounds=5,
                 pause=0,
             )
             cells = [f"{time / unit:.1f}" for time in times]
@@ -78,7 +78,7 @@ def growth_with_classes():
         ("Hartley, 256 orders", 8, hartley),
     ]:
         sizes = (sets_of(0.01 * diffuse_logits(rows, 8, classes)) for classes in (5000, 50_257))
-        few, many = race(*(partial(call, sets) for sets in sizes), rounds=2, pause=0)
+        few, many = race(*(partial(call, sets) for sets in sizes), pause=0)
         cells = (f"{1e3 * few:.1f}", f"{1e3 * many:.1f}", f"{many / few:.1f}")
         show(f"{label}, {rows} row{'s' * (rows > 1)}", *cells)
 

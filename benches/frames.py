@@ -13,11 +13,12 @@ from timing import THREADS, agree, race, show
 # One measure is the harder test: there is the least work to hide the frame's cost behind.
 CASES = [
     ((20_000, 5, 10), cq.DEFAULT_MEASURES),
+    ((1_000_000, 5, 10), ["epistemic_log"]),
     ((200_000, 5, 10), ["epistemic_log"]),
     ((10_000, 10, 100), ["epistemic_log"]),
 ]
 N_CHUNKS = 4
-ROUNDS = 3
+ROUNDS = 12
 
 
 def lists(values):
@@ -63,7 +64,7 @@ def main():
         for name, frame, arguments in forms(probs):
             call = partial(scored, frame, measures, arguments)
             agree(np.asarray(call()["epistemic_log"]), expected, rtol=0, atol=0)
-            ours, plain = race(call, partial(cq.score, probs, measures), rounds=ROUNDS, repeats=1)
+            ours, plain = race(call, partial(cq.score, probs, measures), rounds=ROUNDS, pause=0)
             show(name, f"{1000 * ours:.1f}", f"{ours / plain:.2f}")
 
 

@@ -22,7 +22,7 @@ def seconds(call, repeats=3, pause=0.05):
     return min(times)
 
 
-def race(*calls, rounds=3, repeats=2, pause=0.05):
+def race(*calls, rounds=6, repeats=2, pause=0.05):
     """Each call's best seconds. They take turns, so a busy spell cannot fall on one alone."""
     times = [[seconds(call, repeats, pause) for call in calls] for _ in range(rounds)]
     return [min(own) for own in zip(*times, strict=True)]
