@@ -24,6 +24,13 @@ pub struct Certified<V: Vector> {
     pub closed: V::Mask,
 }
 
+impl<V: Vector> Certified<V> {
+    #[inline(always)]
+    fn nowhere(shape: &Shape<V>) -> Self {
+        Self { value: shape.all(0.0), closed: V::Mask::splat(shape.simd, false) }
+    }
+}
+
 /// Positions are held as floats, so there must not be too many.
 pub fn can_solve<V: Vector>(shape: &Shape<V>) -> bool {
     shape.members.max(shape.classes) < 1 << 23

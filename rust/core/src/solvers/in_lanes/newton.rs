@@ -57,7 +57,8 @@ impl<V: Vector> Newton<V> {
         self.climb(shape, members, true, open, watch)
     }
 
-    /// The least squared norm.
+    /// The least squared norm. Where many members must be sifted for a large answer, it is left
+    /// open: each step here pivots afresh, while the careful solver keeps its factors.
     #[simd]
     pub fn least_norm(
         &mut self,
@@ -65,6 +66,9 @@ impl<V: Vector> Newton<V> {
         members: &Panel<V>,
         watch: &Watch,
     ) -> Outcome<Certified<V>> {
+        if shape.classes > 16 && shape.members > 2 * shape.classes {
+            return Ok(Certified::nowhere(shape));
+        }
         self.gains.resize(shape.members, shape.all(0.0));
         squared_norms(shape, members, &mut self.gains, watch)?;
         for gain in &mut self.gains {
@@ -111,8 +115,7 @@ impl<V: Vector> Newton<V> {
             (_, true) => (1e-10, 0.0),
             (_, false) => (0.0, 1e-11),
         };
-        let mut peak =
-            Certified { value: shape.all(0.0), closed: V::Mask::splat(shape.simd, false) };
+        let mut peak = Certified::nowhere(shape);
         let (mut last_value, mut last_gap) = (shape.all(f64::NEG_INFINITY), shape.all(0.0));
         for step in 0..MOST_STEPS {
             let value = self.evaluate(shape, members, shannon, watch)?;
@@ -132,7 +135,7 @@ impl<V: Vector> Newton<V> {
             if !active.any_true() {
                 break;
             }
-            self.roster.choose(&self.gains, value, active, &mut self.model.gradient);
+            self.roster.choose(shape.classes, &self.gains, value, active, &mut self.model.gradient);
             self.measure_curvature(shape, members, shannon, watch)?;
             self.model.maximise(shape, goal * shape.all(0.125), active, watch)?;
             // Far from the peak a full step may empty a class, and its log would take long to recover.

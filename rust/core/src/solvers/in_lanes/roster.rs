@@ -54,9 +54,17 @@ impl<V: Vector> Roster<V> {
     }
 
     /// Fills the slots, and sets `gradient` to their gains over `value`. Of many members it takes
-    /// those in the last answer, and twice as many and six more by their gains.
+    /// those in the last answer and six more by their gains, then up to twice as many again while
+    /// they are fewer than the `classes`. An answer needs no more, and a pivot costs their square.
     #[inline(always)]
-    pub fn choose(&mut self, gains: &[V], value: V, active: V::Mask, gradient: &mut Vec<V>) {
+    pub fn choose(
+        &mut self,
+        classes: usize,
+        gains: &[V],
+        value: V,
+        active: V::Mask,
+        gradient: &mut Vec<V>,
+    ) {
         let Self { answer, marks, priorities, chosen } = self;
         let (zero, never) = (value.like(0.0), value.like(-1e30));
         gradient.clear();
@@ -67,11 +75,13 @@ impl<V: Vector> Roster<V> {
             }
             return;
         }
-        let mut wanted = value.like(6.0);
+        let mut kept = zero;
         for ((priority, weight), &gain) in priorities.iter_mut().zip(&*answer).zip(gains) {
-            wanted += weight.simd_gt(zero).select(value.like(3.0), zero);
+            kept += weight.simd_gt(zero).select(value.like(1.0), zero);
             *priority = weight.simd_gt(zero).select(-never, gain);
         }
+        let least = kept + value.like(6.0);
+        let wanted = (least + kept + kept).min(value.like(classes as f64)).max(least);
         let mut next = Leader::of(priorities);
         while chosen.len() < gains.len() {
             let filled = wanted.simd_gt(value.like(chosen.len() as f64)) & next.top.simd_gt(never);

@@ -48,10 +48,10 @@ impl<S: Simd> Contest<S> {
 
     /// Most actions that are on top anywhere are so for the members that favour them, once these
     /// have been weighed against a rival or two. A try costs a fraction of a pivot, and a walk
-    /// takes more pivots the more members there are.
+    /// takes more pivots the more members or actions there are, whichever are fewer.
     #[inline(always)]
     fn guess(&mut self, simd: S, position: usize, watch: &Watch) -> Outcome<bool> {
-        let tries = self.units.len().saturating_sub(3) / 3;
+        let tries = self.units.len().min(self.actions.len()).saturating_sub(3) / 3;
         if tries == 0 {
             return Ok(false);
         }
