@@ -80,8 +80,9 @@ def score_quietly(
 
 def _available(wanted: Vocabulary, batch: Batch) -> Vocabulary:
     """The measures that these sets have, with one warning if they lack any."""
-    if lacking := _refusals(wanted, batch):
-        warn(f"Left out {', '.join(lacking)}. {next(iter(lacking.values()))}")
+    if not (lacking := _refusals(wanted, batch)):
+        return wanted
+    warn(f"Left out {', '.join(lacking)}. {next(iter(lacking.values()))}")
     return {name: measure for name, measure in wanted.items() if name not in lacking}
 
 

@@ -43,9 +43,9 @@ def compute(
     sampling: Sampling | None = None,
     progress: bool = False,
 ) -> tuple[list[Floats], Findings]:
-    outputs, native = [], True
+    outputs, native, shape = [], True, batch.shape
     for _, loss, _ in requests:
-        outputs.append(np.empty(batch.shape))
+        outputs.append(np.empty(shape))
         native &= not callable(loss)
     if native and not progress:
         return outputs, batch.run(core.score, requests, sampling, outputs)

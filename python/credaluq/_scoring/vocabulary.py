@@ -39,6 +39,7 @@ DEFAULT_MEASURES = tuple(
     f"{family}_{loss}" for family in CREDAL for loss in ("log", "brier", "spherical", "zero_one")
 )
 MEASURES = tuple(_BUILT_IN)
+_DEFAULT = {name: _BUILT_IN[name] for name in DEFAULT_MEASURES}
 
 
 def look_up(measures: str | Iterable[str] | None, losses: Mapping[str, Loss] | None) -> Vocabulary:
@@ -56,8 +57,8 @@ def look_up(measures: str | Iterable[str] | None, losses: Mapping[str, Loss] | N
             )
     known = _BUILT_IN | _of_losses(CREDAL + BAYES, losses) if losses else _BUILT_IN
     if measures is None:
-        measures = (*DEFAULT_MEASURES, *_of_losses(CREDAL, losses))
-    elif isinstance(measures, str) or not isinstance(measures, Iterable):
+        return _DEFAULT | _of_losses(CREDAL, losses)
+    if isinstance(measures, str) or not isinstance(measures, Iterable):
         measures = (measures,)
     found = {name: known[name] for name in (one_of(name, "measure", known) for name in measures)}
     if not found:
