@@ -21,6 +21,9 @@ TARGETS = {
     (50, 100): (7, 25),
     (10, 1000): (10, 20),
     (8, 50_257): (10, 20),
+    # The hardest shapes for the solvers, which have no target.
+    (1000, 10): ("", ""),
+    (30, 600): ("", ""),
 }
 SPREADS = {"near": ensemble_logits, "diffuse": diffuse_logits}
 VALUES = 4_000_000

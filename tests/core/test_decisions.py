@@ -43,7 +43,8 @@ def test_many_classes_that_only_games_can_rule_out():
 
 
 @pytest.mark.parametrize(
-    ("members", "classes", "spread"), [(2, 300, 1), (4, 700, 0.01), (18, 140, 1), (3, 9000, 0.01)]
+    ("members", "classes", "spread"),
+    [(2, 300, 1), (4, 700, 0.01), (18, 140, 1), (3, 9000, 0.01), (13, 500, 0.3), (18, 300, 0.5)],
 )
 @pytest.mark.parametrize("rounded", [False, True])
 def test_classes_enough_to_be_indexed_and_taken_in_rounds(members, classes, spread, rounded):
@@ -58,6 +59,13 @@ def test_classes_enough_to_be_indexed_and_taken_in_rounds(members, classes, spre
     regrets = (values.max(1, keepdims=True) - values).max(0)
     found = cq.epistemic(sets, "zero_one")
     assert_between(found, regrets[sure].max(), regrets[possible].max(), 1e-14)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_maximality_among_many_classes_with_ties(kind):
+    values = probabilities(kind, 0, 6, 3, 200)
+    for found, members in zip(cq.predict_set(values, "maximality"), values, strict=True):
+        assert (found == reference.maximality(members)).all()
 
 
 @given(st.data(), ensembles())

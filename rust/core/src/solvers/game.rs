@@ -33,6 +33,36 @@ impl Game {
         watch: &Watch,
     ) -> Outcome<Bracket> {
         self.start(payoffs, against, watch)?;
+        self.finish(payoffs, against, enough, watch)
+    }
+
+    /// As `solve`, from the actions that pay most under a good `guess`: two for each member, of
+    /// which there must be as many.
+    #[inline(always)]
+    pub fn solve_near(
+        &mut self,
+        payoffs: Matrix,
+        against: usize,
+        guess: &[f64],
+        enough: impl Fn(Bracket) -> bool,
+        watch: &Watch,
+    ) -> Outcome<Bracket> {
+        let count = 2 * payoffs.rows;
+        self.actions.clear();
+        self.actions.extend((0..against).chain(against + 1..payoffs.columns));
+        self.actions.select_nth_unstable_by(count - 1, |&a, &b| guess[b].total_cmp(&guess[a]));
+        self.actions.truncate(count);
+        self.finish(payoffs, Some(against), enough, watch)
+    }
+
+    #[inline(always)]
+    fn finish(
+        &mut self,
+        payoffs: Matrix,
+        against: Option<usize>,
+        enough: impl Fn(Bracket) -> bool,
+        watch: &Watch,
+    ) -> Outcome<Bracket> {
         let (mut bracket, mut precisely) = (Bracket::ANY, false);
         loop {
             let known = self.actions.len();
@@ -67,6 +97,7 @@ impl Game {
     }
 
     /// Solves the game on the present actions, tightens `bracket`, and adds those that bind.
+    #[inline(always)]
     fn play(
         &mut self,
         payoffs: Matrix,

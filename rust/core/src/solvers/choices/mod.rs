@@ -38,13 +38,15 @@ pub struct Choices<S: Simd> {
     /// The actions that have not been ruled out.
     candidates: Vec<usize>,
     ranked: Vec<(f64, usize)>,
+    /// By member: the lowest payoff of a candidate.
+    floors: Vec<f64>,
     contest: Contest<S>,
 }
 
 impl<S: Simd> Choices<S> {
     pub fn new(simd: S) -> Self {
-        let (survey, candidates, ranked) = Default::default();
-        Self { simd, survey, candidates, ranked, contest: Contest::new(simd) }
+        let (survey, candidates, ranked, floors) = Default::default();
+        Self { simd, survey, candidates, ranked, floors, contest: Contest::new(simd) }
     }
 
     /// The mixture that takes the action of the last regret, if no member does.
@@ -128,12 +130,22 @@ impl<S: Simd> Choices<S> {
     /// Whatever beats an action is maximal, or is beaten by one that is.
     fn keep_maximal(&mut self, payoffs: Matrix, out: &mut [bool], watch: &Watch) -> Outcome {
         self.rank_by_strength(payoffs);
+        self.floors.clear();
+        self.floors.extend((0..payoffs.rows).map(|member| {
+            self.candidates
+                .iter()
+                .map(|&action| payoffs.at(member, action))
+                .fold(f64::MAX, f64::min)
+        }));
         let rivals = &mut self.contest.rivals;
         rivals.restart(payoffs, &self.candidates);
         for &action in &self.candidates {
             if out[action] || !rivals.beat(payoffs, action, watch)? {
                 out[action] = true;
-                rivals.add(payoffs.column(action));
+                // One that is last under a member beats none, and with votes nearly all are.
+                if payoffs.column(action).zip(&self.floors).all(|(own, floor)| own - floor > TIE) {
+                    rivals.add(payoffs.column(action));
+                }
             }
         }
         Ok(())

@@ -63,6 +63,9 @@ impl Rivals {
 
     /// Whether one rival is above the action under every member.
     pub fn beat(&mut self, payoffs: Matrix, action: usize, watch: &Watch) -> Outcome<bool> {
+        if self.payoffs.is_empty() {
+            return Ok(false);
+        }
         self.own.clear();
         self.own.extend(payoffs.column(action));
         watch.tick(self.members + self.bits.len())?;

@@ -138,12 +138,20 @@ impl<S: Simd> Contest<S> {
         if self.rivals.beat(self.payoffs.matrix(self.actions.len()), position, watch)? {
             return Ok(Some(false));
         }
-        if let Some(on_top) = self.walk(self.simd, position, watch)? {
+        // A walk takes about a pivot for each member, and each passes over all the actions.
+        let members = self.units.len();
+        let lead = if members > 12 && self.actions.len() > 8 * members {
+            match self.play_near_a_guess(self.simd, position, watch)? {
+                Some(lead) => lead,
+                None => return Ok(Some(true)),
+            }
+        } else if let Some(on_top) = self.walk(self.simd, position, watch)? {
             return Ok(Some(on_top));
-        }
-        // Rounding has gathered in the tableau, or the action is near a tie.
-        self.restart(self.simd, watch)?;
-        let lead = self.play(position, watch)?;
+        } else {
+            // Rounding has gathered in the tableau, or the action is near a tie.
+            self.restart(self.simd, watch)?;
+            self.play(position, watch)?
+        };
         if lead.lower > TIE {
             self.rivals.add(self.game.reply.iter().copied());
             return Ok(Some(false));
@@ -164,11 +172,10 @@ impl<S: Simd> Contest<S> {
     /// Bounds on the least lead that the other actions have over this one.
     fn play(&mut self, position: usize, watch: &Watch) -> Outcome<Bracket> {
         let payoffs = self.payoffs.matrix(self.actions.len());
-        self.game.solve(
-            payoffs,
-            Some(position),
-            |lead| lead.upper <= TIE || lead.lower > TIE,
-            watch,
-        )
+        self.game.solve(payoffs, Some(position), is_decisive, watch)
     }
+}
+
+fn is_decisive(lead: Bracket) -> bool {
+    lead.upper <= TIE || lead.lower > TIE
 }

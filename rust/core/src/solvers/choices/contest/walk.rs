@@ -1,10 +1,11 @@
-//! The quick ways to a verdict on one action: a few guesses, then a walk on the polytope.
+//! The quick ways to a verdict on one action: a few guesses, then a walk on the polytope, or a
+//! game against the nearest of very many rivals.
 
-use super::{Contest, Unit};
+use super::{Contest, Unit, is_decisive};
 use crate::lanes::{Leader, Matrix};
 use crate::runtime::{Outcome, Watch};
 use crate::simd::*;
-use crate::solvers::{Hull, TIE, normalise, reset};
+use crate::solvers::{Bracket, Hull, TIE, normalise, reset};
 
 impl<S: Simd> Contest<S> {
     /// Whether the action is on top somewhere; `None` if the payoffs bear out neither answer.
@@ -44,6 +45,23 @@ impl<S: Simd> Contest<S> {
             self.rivals.add(rival.iter().copied());
         }
         Ok(beats.then_some(false))
+    }
+
+    /// Bounds on the least lead that the other actions have; `None` if a guess puts this on top.
+    #[simd]
+    pub(super) fn play_near_a_guess(
+        &mut self,
+        simd: S,
+        position: usize,
+        watch: &Watch,
+    ) -> Outcome<Option<Bracket>> {
+        if self.guess(simd, position, watch)? {
+            return Ok(None);
+        }
+        let count = self.actions.len();
+        let (payoffs, guess) =
+            (self.payoffs.matrix(count), Matrix::of_vectors(&self.mixture, count));
+        self.game.solve_near(payoffs, position, guess.row(0), is_decisive, watch).map(Some)
     }
 
     /// Most actions that are on top anywhere are so for the members that favour them, once these
