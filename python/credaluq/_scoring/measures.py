@@ -69,25 +69,23 @@ def score_quietly(
     """`score`, with its findings returned and not warned of."""
     wanted = look_up(measures, losses)
     batch = batch_of(sets)
-    if measures is None:
-        wanted = _available(wanted, batch)
-    elif len(wanted) > 1 and (lacking := _refusals(wanted, batch)):
-        raise ValueError(f"Leave out {', '.join(lacking)}. {next(iter(lacking.values()))}")
+    if len(wanted) > 1:
+        wanted = _available(wanted, batch, asked_for=measures is not None)
     requests = [request(family, loss, batch, base) for family, loss in wanted.values()]
     outputs, findings = compute(batch, requests, default_sampling(batch), bool(progress))
     return dict(zip(wanted, outputs, strict=True)), findings
 
 
-def _available(wanted: Vocabulary, batch: Batch) -> Vocabulary:
-    """The measures that these sets have, with one warning if they lack any."""
-    if not (lacking := _refusals(wanted, batch)):
+def _available(wanted: Vocabulary, batch: Batch, *, asked_for: bool) -> Vocabulary:
+    """The measures that these sets have. To lack any is one error, or for defaults one warning."""
+    lacking = {name: why for name, measure in wanted.items() if (why := batch.refusal(*measure))}
+    if not lacking:
         return wanted
-    warn(f"Left out {', '.join(lacking)}. {next(iter(lacking.values()))}")
+    which_and_why = f"{', '.join(lacking)}. {next(iter(lacking.values()))}"
+    if asked_for:
+        raise ValueError(f"Leave out {which_and_why}")
+    warn(f"Left out {which_and_why}")
     return {name: measure for name, measure in wanted.items() if name not in lacking}
-
-
-def _refusals(wanted: Vocabulary, batch: Batch) -> dict[str, str]:
-    return {name: why for name, measure in wanted.items() if (why := batch.refusal(*measure))}
 
 
 def _of_one_loss(

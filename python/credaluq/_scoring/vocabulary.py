@@ -55,11 +55,11 @@ def look_up(measures: str | Iterable[str] | None, losses: Mapping[str, Loss] | N
             raise ValueError(
                 f"{name!r} cannot name a loss. Choose a text other than {', '.join(LOSSES)}."
             )
-    known = _BUILT_IN | _of_losses(CREDAL + BAYES, losses) if losses else _BUILT_IN
     if measures is None:
         return _DEFAULT | _of_losses(CREDAL, losses)
     if isinstance(measures, str) or not isinstance(measures, Iterable):
         measures = (measures,)
+    known = _BUILT_IN | _of_losses(CREDAL + BAYES, losses) if losses else _BUILT_IN
     found = {name: known[name] for name in (one_of(name, "measure", known) for name in measures)}
     if not found:
         raise ValueError("measures is empty. Name at least one, or pass None for the defaults.")

@@ -40,7 +40,11 @@ def holds_catboost(estimator: Any) -> bool:
 
 
 def fitted_copy(template: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
-    estimator = for_labels(fresh(template), y)
+    return _fitted(fresh(template), X, y, params)
+
+
+def _fitted(unfitted: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    estimator = for_labels(unfitted, y)
     estimator.fit(X, y, **params)
     return estimator
 
@@ -61,7 +65,7 @@ def fit_member(
     if bootstrap:
         rows = bootstrap_rows(labels, rng)
         X, y, params = _safe_indexing(X, rows), y[rows], params_of_rows(params, len(y), rows)
-    return fitted_copy(member, X, y, params)
+    return _fitted(member, X, y, params)
 
 
 def _seed_names(estimator: Any) -> list[str]:
